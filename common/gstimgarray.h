@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A whole array in host memory, such as a set of coil maps. */
+#pragma once
+
+#include "common/gstimginfo.h"
+
+G_BEGIN_DECLS
+
+typedef struct {
+  GstImgInfo *info;
+  gpointer data;
+  gsize size; /* in bytes */
+} GstImgArray;
+
+/* Reads the .npy or .cfl file of one time step. A .cfl file, or a JSON file beside either, names
+ * the axes; otherwise they are whichever of `layouts`, such as "coil:y:x|coil:z:y:x", has the
+ * file's rank. */
+GstImgArray *gst_img_array_load (const gchar *path, const gchar *layouts, GError **error);
+
+static inline void
+gst_img_array_free (GstImgArray *array)
+{
+  g_clear_pointer (&array->info, gst_img_info_free);
+  g_free (array->data);
+  g_free (array);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgArray, gst_img_array_free)
+
+G_END_DECLS

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A recording that can be read one time step at a time, in any order: a file or a phantom. */
+#pragma once
+
+#include "common/gstimginfo.h"
+
+G_BEGIN_DECLS
+
+typedef struct _GstImgReader GstImgReader;
+
+/* An implementation puts this first in a struct of its own, which g_new0() allocates. */
+struct _GstImgReader {
+  GstImgInfo *info; /* of one step; owned */
+  guint64 steps; /* at least 1 */
+
+  /* Only where the first axis has size 0: the bytes of a step. Called just before read(). */
+  gboolean (*measure) (GstImgReader *reader, guint64 step, gsize *bytes, GError **error);
+  /* Writes a step to host memory. */
+  gboolean (*read) (GstImgReader *reader, guint64 step, gpointer data, GError **error);
+  /* Optional. Frees what the implementation added, also after a failed open. */
+  void (*close) (GstImgReader *reader);
+};
+
+static inline void
+gst_img_reader_free (GstImgReader *reader)
+{
+  if (reader->close)
+    reader->close (reader);
+  g_clear_pointer (&reader->info, gst_img_info_free);
+  g_free (reader);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgReader, gst_img_reader_free)
+
+/* What the user said about a file. A format refuses an option that it cannot honour. */
+typedef struct {
+  const gchar *axes; /* names for the axes of a file that has none, or NULL */
+  const gchar *variable; /* which array of a file that holds several, or NULL */
+} GstImgReadOptions;
+
+/* A file format. Its errors name the file. */
+typedef struct {
+  const gchar *name;
+  /* Whether this is such a file, given up to its first 1024 bytes. */
+  gboolean (*probe) (const gchar *path, const guint8 *head, gsize size);
+  GstImgReader *(*open) (const gchar *path, const GstImgReadOptions *options, GError **error);
+} GstImgFormat;
+
+G_END_DECLS

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The base class of array sources. It streams a GstImgReader: timestamps, seeking, batches, loops,
+ * uploads and errors. It installs the `framerate` and `batch` properties and the source pad. */
+#pragma once
+
+#include "common/gstimgreader.h"
+#include "common/gstimgsettings.h"
+
+#include <gst/base/gstpushsrc.h>
+
+G_BEGIN_DECLS
+
+#define GST_IMG_TYPE_SOURCE (gst_img_source_get_type ())
+G_DECLARE_DERIVABLE_TYPE (GstImgSource, gst_img_source, GST_IMG, SOURCE, GstPushSrc)
+
+struct _GstImgSourceClass {
+  GstPushSrcClass parent_class;
+
+  /* Called on start, with the properties in their fields. Setting `loop` repeats the recording for
+   * ever; one that fits in memory is then read only once. */
+  GstImgReader *(*open) (GstImgSource *self, gboolean *loop, GError **error);
+
+  gpointer padding[GST_PADDING_LARGE];
+};
+
+G_END_DECLS

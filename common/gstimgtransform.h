@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The base class of every cuda* element. It owns the back end, the CUDA context, negotiation,
+ * pools, transfers, ordering and errors; a subclass states properties, a shape rule and a call. */
+#pragma once
+
+#include "common/gstimginfo.h"
+#include "common/gstimgsettings.h"
+
+#include <gst/base/gstbasetransform.h>
+
+G_BEGIN_DECLS
+
+/* One buffer, in the memory where the back end computes. */
+typedef struct {
+  const GstImgInfo *info;
+  gpointer data; /* an array; aligned to 256 bytes on the GPU and to 8 on the CPU */
+  gsize size; /* in bytes; with a first axis of size 0 it varies, and may be 0 */
+  guint8 *planes[GST_VIDEO_MAX_PLANES]; /* video; no alignment is promised */
+  gint strides[GST_VIDEO_MAX_PLANES];
+} GstImgData;
+
+typedef struct {
+  ImgExec *exec;
+  GstImgData in; /* read only */
+  GstImgData out; /* holds stale data, and never overlaps `in` */
+  guint index; /* which of this input's outputs is wanted */
+} GstImgJob;
+
+#define GST_IMG_TYPE_TRANSFORM (gst_img_transform_get_type ())
+G_DECLARE_DERIVABLE_TYPE (GstImgTransform, gst_img_transform, GST_IMG, TRANSFORM, GstBaseTransform)
+
+/* All methods run in the streaming thread, with the properties in their fields. One that returns
+ * FALSE either sets `error` or leaves a failure in the ImgExec. */
+struct _GstImgTransformClass {
+  GstBaseTransformClass parent_class;
+
+  /* The shape rule: checks `in` and edits `out`, which starts as its copy. It may be called more
+   * often than prepare(), but always with the same arguments just before. */
+  gboolean (*shape) (GstImgTransform *self, const GstImgInfo *in, GstImgInfo *out, GError **error);
+
+  /* Makes plans and scratch memory, after new caps or a GST_IMG_REBUILD property. All that `exec`
+   * owned before has been released, so pointers to it are stale. */
+  gboolean (*prepare) (GstImgTransform *self, ImgExec *exec, const GstImgInfo *in,
+      const GstImgInfo *out, GError **error);
+
+  /* Optional. Takes in one input (job->out is empty) and says how many outputs are now due, which
+   * may be none. Without it there is one. They share the input's duration equally. */
+  gboolean (*take) (GstImgTransform *self, const GstImgJob *job, guint *outputs, GError **error);
+
+  /* Computes one output, or on the GPU queues it. It neither allocates nor waits. */
+  gboolean (*process) (GstImgTransform *self, const GstImgJob *job, GError **error);
+
+  /* Optional. At EOS and before new caps, says how many outputs the inputs held back still give.
+   * process() is then called for each with job->in.data NULL. */
+  guint (*drain) (GstImgTransform *self);
+
+  /* Optional. Forgets earlier frames: after prepare(), a flush or a discontinuity. */
+  gboolean (*reset) (GstImgTransform *self, ImgExec *exec);
+
+  /* Whether the shape rule changes the frame rate, which then does not constrain upstream. */
+  gboolean changes_rate;
+
+  gpointer padding[GST_PADDING_LARGE];
+};
+
+/* Describes a subclass. If both pads take video, a video frame keeps its format and size. */
+void gst_img_transform_class_describe (GstImgTransformClass *klass, const gchar *name,
+    const gchar *category, const gchar *description, const gchar *sink_caps, const gchar *src_caps,
+    const GstImgProperty *properties);
+
+/* For a shape rule that has a choice: what downstream takes of the source pad's template, best
+ * first. Borrowed, and never empty. */
+const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
+
+/* For prepare(): how many inputs are held back before an output, for the latency query. */
+void gst_img_transform_set_delay (GstImgTransform *self, guint buffers);
+
+G_END_DECLS

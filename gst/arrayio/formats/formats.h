@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The file formats that only arrayio reads. */
+#pragma once
+
+#include "common/gstimgreader.h"
+
+extern const GstImgFormat gst_img_format_mat __attribute__ ((weak));
+extern const GstImgFormat gst_img_format_ply __attribute__ ((weak));

@@ -1,0 +1,19 @@
+kernel_sources = run_command('sh', '-c', 'find . -name "*.c" -not -name "*_cpu.c" -not -name "*_cuda.c" | sort', check: true).stdout().split()
+kernel_deps = [math_dep, openmp_dep, dependency('threads'), dependency('dl')]
+if have_cpu
+  kernel_sources += run_command('sh', '-c', 'find . -name "*_cpu.c" | sort', check: true).stdout().split()
+  kernel_deps += dependency('fftw3f')
+endif
+if have_cuda
+  kernel_sources += run_command('sh', '-c', 'find . -name "*.cu" -o -name "*_cuda.c" | sort', check: true).stdout().split()
+  kernel_deps += cuda_dep
+endif
+
+# Loops only vectorise if libm may leave errno alone and comparisons may not trap. Neither flag
+# reorders arithmetic, or assumes that values are finite.
+kernels_lib = static_library('imgkernels', kernel_sources,
+  c_args: ['-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast'],
+  include_directories: root_inc,
+  dependencies: kernel_deps,
+  pic: true)
+kernels_dep = declare_dependency(link_with: kernels_lib, dependencies: kernel_deps)

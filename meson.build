@@ -1,0 +1,68 @@
+project('gst-cuda-imaging', 'c',
+  version: '0.1.0',
+  license: 'LGPL-2.1-or-later',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release'])
+
+cc = meson.get_compiler('c')
+gst_version = '>= 1.22'
+gst_dep = dependency('gstreamer-1.0', version: gst_version)
+gst_base_dep = dependency('gstreamer-base-1.0', version: gst_version)
+gst_video_dep = dependency('gstreamer-video-1.0', version: gst_version)
+json_dep = dependency('json-glib-1.0')
+math_dep = cc.find_library('m')
+openmp_dep = dependency('openmp')
+
+have_cpu = get_option('cpu').allowed()
+gst_cuda_dep = dependency('gstreamer-cuda-1.0', version: gst_version, required: get_option('cuda'))
+have_cuda = gst_cuda_dep.found() and add_languages('cuda', native: false, required: get_option('cuda'))
+if not have_cpu and not have_cuda
+  error('Both back ends are off: enable -Dcpu, or install a CUDA toolkit for -Dcuda')
+endif
+
+add_project_arguments('-D_GNU_SOURCE', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  '-Wvla', '-Wshadow', '-Wmissing-prototypes', language: 'c')
+
+cuda_dep = []
+if have_cuda
+  nvcc = meson.get_compiler('cuda')
+  # The runtime is static and finds the driver itself, so the plugins load on a machine with none.
+  cuda_dep = [
+    dependency('cuda', version: '>= 12', modules: ['cudart_static'], include_type: 'system'),
+    cc.find_library('stdc++'),
+  ]
+  archs = get_option('cuda-archs')
+  if archs.length() == 0
+    archs = ['75', '80', '90'] + (nvcc.version().version_compare('>= 12.8') ? ['120'] : [])
+  endif
+  nvcc_args = ['-std=c++17', '-lineinfo', '-Xfatbin=-compress-all', '-Xcompiler=-Wno-unused-parameter']
+  foreach arch : archs
+    nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
+  endforeach
+  # PTX only moves forwards, and compute capability 10 lies between 9.0 and 12.0.
+  foreach arch : archs
+    if arch == archs[-1] or arch == '90'
+      nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(arch)
+    endif
+  endforeach
+  add_project_arguments(nvcc_args, language: 'cuda')
+endif
+
+config = configuration_data()
+config.set_quoted('PACKAGE', meson.project_name())
+config.set_quoted('VERSION', meson.project_version())
+config.set10('IMG_HAVE_CPU', have_cpu)
+config.set10('IMG_HAVE_CUDA', have_cuda)
+configure_file(output: 'config.h', configuration: config)
+root_inc = include_directories('.')
+private_link_args = ['-Wl,--exclude-libs,ALL']
+
+subdir('common')
+subdir('kernels')
+subdir('gst')
+gst_check_dep = dependency('gstreamer-check-1.0', version: gst_version, required: get_option('tests'))
+if gst_check_dep.found()
+  subdir('tests')
+endif
+
+summary({'CPU': have_cpu, 'CUDA': have_cuda}, section: 'Back ends', bool_yn: true)

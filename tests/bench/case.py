@@ -1,0 +1,49 @@
+"""What a workload tells the benchmark.
+
+A module in workloads/ has WORKLOADS, a dict from a name to a function that takes a Setup and
+returns a Case.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Path  # for files that the line needs, such as coil maps
+    random: np.random.Generator
+    small: bool  # shrink the sizes: the run only shows that the workload works
+
+    def noise(self, shape: tuple[int, ...], dtype: type = np.complex64) -> np.ndarray:
+        """Uniform in -1..1, in both parts if complex."""
+        floats = int(np.prod(shape)) * np.dtype(dtype).itemsize // 4
+        values = self.random.random(floats, dtype=np.float32)
+        values *= 2
+        values -= 1
+        return values.view(dtype).reshape(shape)
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another implementation, with its input already on the device."""
+
+    run: Callable[[], Any]  # queues one buffer's work
+    wait: Callable[[Any], object]  # blocks until the result of run() is complete
+    fetch: Callable[[Any], np.ndarray]  # that result, laid out as ours, for Case.error
+
+
+@dataclass(frozen=True)
+class Case:
+    line: str  # the elements that are timed
+    data: np.ndarray  # one input buffer
+    axes: str
+    error: Callable[[np.ndarray], float]  # of one output buffer, against float64
+    limit: float
+    fields: Mapping[str, object] = field(default_factory=dict)  # of the input's caps
+    # Each may raise ImportError, which means that it is not installed.
+    peers: Mapping[str, Callable[[], Peer]] = field(default_factory=dict)
+    parts: int = 1  # times are reported per part of a buffer, such as per iteration

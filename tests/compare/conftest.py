@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+from support.launching import SAMPLE_DATA, has_backend
+
+MESON_SKIP = 77
+passed = []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def backend():
+    """The back end under test, which elements take from the environment."""
+    name = os.environ.setdefault("GST_IMG_BACKEND", "cpu")
+    if not has_backend(name):
+        pytest.skip(f"the {name} back end is not available")
+    return name
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """Finds a real file, such as "mri/brain16.cfl", or skips the test."""
+
+    def find(name):
+        if not (SAMPLE_DATA / name).exists():
+            pytest.skip(f"{name} is not under SAMPLE_DATA")
+        return SAMPLE_DATA / name
+
+    return find
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" and report.passed:
+        passed.append(report.nodeid)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """A run in which everything was skipped is a skip to Meson, not a pass."""
+    if exitstatus == pytest.ExitCode.OK and not passed:
+        session.exitstatus = MESON_SKIP

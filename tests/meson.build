@@ -1,0 +1,36 @@
+test_support = static_library('imgtest',
+  run_command('sh', '-c', 'find support -name "*.c" | sort', check: true).stdout().split(),
+  dependencies: [common_dep, gst_check_dep])
+test_dep = declare_dependency(link_with: test_support, dependencies: [common_dep, gst_check_dep])
+plugins = [cudaimaging_plugin, arrayio_plugin]
+
+executable('time-pipeline', run_command('sh', '-c', 'ls bench/*.c', check: true).stdout().split(), dependencies: common_dep)
+
+test_env = {
+  'BUILD': meson.project_build_root(),
+  'GST_PLUGIN_PATH': meson.project_build_root() / 'gst',
+  'GST_REGISTRY': meson.current_build_dir() / 'registry.bin',
+  'G_DEBUG': 'fatal-criticals',
+  'CK_FORK': 'no',
+  'OMP_WAIT_POLICY': 'passive',
+}
+backends = (have_cpu ? ['cpu'] : []) + (have_cuda ? ['cuda'] : [])
+
+foreach name : run_command('sh', '-c', 'cd check; ls *.c | sed "s/.c$//"', check: true).stdout().split()
+  program = executable(name, 'check' / name + '.c', dependencies: test_dep)
+  foreach backend : backends
+    test(name + '-' + backend, program, suite: [backend, 'check'], depends: plugins, timeout: 300,
+      env: test_env + {'GST_IMG_BACKEND': backend})
+  endforeach
+endforeach
+
+# Python is looked up when the tests run, so that a virtual environment can supply it.
+env_program = find_program('env')
+foreach name : run_command('sh', '-c', 'cd compare; ls test_*.py | sed "s/.py$//;s/^test_//"', check: true).stdout().split()
+  foreach backend : backends
+    test('compare-' + name + '-' + backend, env_program,
+      args: ['python3', '-m', 'pytest', '-q', '-rs', 'tests/compare/test_@0@.py'.format(name)],
+      workdir: meson.project_source_root(), suite: [backend, 'compare'], depends: plugins,
+      timeout: 600, env: test_env + {'GST_IMG_BACKEND': backend})
+  endforeach
+endforeach
