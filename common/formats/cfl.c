@@ -1,0 +1,348 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* NAME.cfl is bare complex64 with dimension 0 fastest. NAME.hdr is text in sections, one of which,
+ * "# Dimensions", lists the sizes. Each dimension has a fixed meaning. */
+
+#include "common/formats/cfl.h"
+
+#include "common/formats/dense.h"
+#include "common/formats/sidecar.h"
+
+#define DIMENSIONS 16
+#define TIME_DIMENSION 10
+/* The first dimension that neither holds space nor has a meaning to the elements. */
+#define SPARE_DIMENSION 6
+#define SUFFIX_LENGTH 4
+#define PIECE_SAMPLES ((gsize) 1 << 16)
+
+G_STATIC_ASSERT (DIMENSIONS <= GST_IMG_MAX_RANK);
+
+static const gchar *const dimension_names[DIMENSIONS] = { "x", "y", "z", "coil", "map", "echo",
+  "coefficient", "coefficient2", "iteration", "shift", "time", "time2", "level", "slice", "average",
+  "batch" };
+
+typedef struct {
+  gsize of[DIMENSIONS];
+} Sizes;
+
+static guint
+dimension_named (const gchar *name)
+{
+  guint dimension = 0;
+  while (dimension < DIMENSIONS && !g_str_equal (name, dimension_names[dimension]))
+    dimension++;
+  return dimension;
+}
+
+/* Axes that BART knows go to their own dimensions. The others, fastest first, fill the free ones
+ * but time: from 0, or from the spare ones if the array is an image. */
+static GstImgPlaces
+place_axes (const GstImgInfo *info)
+{
+  GstImgPlaces places = { 0 };
+  guint taken = 1u << TIME_DIMENSION;
+  guint next = gst_img_info_find (info, "x") >= 0 ? SPARE_DIMENSION : 0;
+
+  for (guint i = 0; i < info->rank; i++) {
+    places.of[i] = dimension_named (info->axes[i].name);
+    taken |= 1u << places.of[i];
+  }
+  for (guint i = info->rank; i-- > 0;) {
+    if (places.of[i] < DIMENSIONS)
+      continue;
+    for (guint tries = 0; tries < DIMENSIONS && taken & (1u << next); tries++)
+      next = (next + 1) % DIMENSIONS;
+    places.of[i] = next;
+    taken |= 1u << next;
+  }
+  return places;
+}
+
+static Sizes
+sizes_of (const GstImgInfo *info)
+{
+  GstImgPlaces places = place_axes (info);
+  Sizes sizes;
+
+  for (guint i = 0; i < DIMENSIONS; i++)
+    sizes.of[i] = gst_img_places_count (&places, info, i, i + 1);
+  return sizes;
+}
+
+/* What a pair with no sidecar holds. */
+static GstImgInfo *
+plain_info (const Sizes *sizes)
+{
+  GstImgInfo *whole = gst_img_info_new (GST_IMG_TYPE_COMPLEX64, NULL, NULL);
+
+  for (guint i = 0; i < DIMENSIONS; i++) {
+    if (i < 2 || sizes->of[i] != 1)
+      gst_img_info_insert_axis (whole, 0, dimension_names[i], sizes->of[i]);
+  }
+  return whole;
+}
+
+static gboolean
+has_suffix (const gchar *path)
+{
+  return g_str_has_suffix (path, ".cfl") || g_str_has_suffix (path, ".hdr");
+}
+
+static gchar *
+sibling (const gchar *path, const gchar *suffix)
+{
+  gsize length = strlen (path) - (has_suffix (path) ? SUFFIX_LENGTH : 0);
+  return g_strdup_printf ("%.*s%s", (gint) length, path, suffix);
+}
+
+gboolean
+gst_img_cfl_is_bare_name (const gchar *path)
+{
+  g_autofree gchar *header = sibling (path, ".hdr");
+  g_autofree gchar *samples = sibling (path, ".cfl");
+
+  return !has_suffix (path) && !g_file_test (path, G_FILE_TEST_IS_REGULAR) &&
+      (g_file_test (header, G_FILE_TEST_EXISTS) || g_file_test (samples, G_FILE_TEST_EXISTS));
+}
+
+static gboolean
+cfl_probe (const gchar *path, const guint8 *head, gsize size)
+{
+  return has_suffix (path);
+}
+
+/* The first line of text under "# NAME", which may be "", or NULL if there is no such section. */
+static const gchar *
+find_section (gchar **lines, const gchar *name)
+{
+  for (; *lines; lines++) {
+    if (**lines != '#' || !g_str_equal (*lines + strspn (*lines, "# \t"), name))
+      continue;
+    do
+      lines++;
+    while (*lines && !**lines);
+    return *lines && **lines != '#' ? *lines : "";
+  }
+  return NULL;
+}
+
+static gboolean
+parse_sizes (const gchar *line, Sizes *sizes, const gchar *path, GError **error)
+{
+  if (!line || !*line)
+    return gst_img_fail_format (
+        error, "%s is not a BART header: expected \"# Dimensions\" and a line of sizes", path);
+
+  g_auto (GStrv) words = g_strsplit_set (line, " \t", -1);
+  guint count = 0;
+  for (gchar **word = words; *word; word++) {
+    guint64 size;
+    if (!**word)
+      continue;
+    if (!g_ascii_string_to_unsigned (*word, 10, 0, G_MAXSIZE, &size, NULL)) {
+      g_autofree gchar *shown = g_strescape (*word, NULL);
+      return gst_img_fail_format (
+          error, "%s has the size \"%.40s\"; expected a whole number above 0", path, shown);
+    }
+    if (count >= DIMENSIONS && size != 1)
+      return gst_img_fail_format (error, "%s has the size %s in dimension %u; expected 1 beyond %d",
+          path, *word, count, DIMENSIONS - 1);
+    if (count < DIMENSIONS)
+      sizes->of[count] = size;
+    count++;
+  }
+  for (; count < DIMENSIONS; count++)
+    sizes->of[count] = 1;
+  return TRUE;
+}
+
+/* Returns the path of the samples. */
+static gchar *
+read_header (const gchar *location, Sizes *sizes, GError **error)
+{
+  g_autofree gchar *path = sibling (location, ".hdr");
+  g_autofree gchar *text = gst_img_read_text (path, error);
+  if (!text)
+    return NULL;
+
+  g_auto (GStrv) lines = g_strsplit_set (text, "\r\n", -1);
+  for (gchar **line = lines; *line; line++)
+    g_strstrip (*line);
+  if (find_section (lines, "MultiDimensions")) {
+    gst_img_fail_format (
+        error, "%s describes a bundle of arrays (# MultiDimensions); expected one array", path);
+    return NULL;
+  }
+  if (!parse_sizes (find_section (lines, "Dimensions"), sizes, path, error))
+    return NULL;
+
+  const gchar *data = find_section (lines, "Data");
+  if (!data || !*data)
+    return sibling (location, ".cfl");
+  g_autofree gchar *folder = g_path_get_dirname (path);
+  return g_path_is_absolute (data) ? g_strdup (data) : g_build_filename (folder, data, NULL);
+}
+
+/* The axes that a sidecar names, each with the size of the dimension where it belongs. */
+static GstImgInfo *
+stated_info (const Sizes *sizes, const GstImgSidecar *sidecar, const gchar *path, GError **error)
+{
+  g_autoptr (GstImgInfo) whole = gst_img_info_new (GST_IMG_TYPE_COMPLEX64, NULL, NULL);
+  g_auto (GStrv) names = g_strsplit (sidecar->axes, ":", -1);
+  gboolean fits = TRUE;
+
+  for (gchar **name = names; *name; name++)
+    fits &= gst_img_info_insert_axis (whole, whole->rank, *name, 1);
+  GstImgPlaces places = place_axes (whole);
+  for (guint i = 0; i < whole->rank; i++)
+    whole->axes[i].size = sizes->of[places.of[i]];
+
+  Sizes covered = sizes_of (whole);
+  if (!fits || memcmp (&covered, sizes, sizeof covered) != 0) {
+    g_autoptr (GstImgInfo) plain = plain_info (sizes);
+    g_autofree gchar *layout = gst_img_info_describe (plain);
+    gst_img_fail_format (error, "%s does not match %s: its axes are %s, and the file holds %s",
+        sidecar->path, path, sidecar->axes, layout);
+    return NULL;
+  }
+  return g_steal_pointer (&whole);
+}
+
+static GstImgReader *
+cfl_open (const gchar *location, const GstImgReadOptions *options, GError **error)
+{
+  if (!gst_img_dense_check_options (location, options, error))
+    return NULL;
+
+  Sizes sizes = { 0 };
+  g_autofree gchar *name = sibling (location, ".cfl");
+  g_autofree gchar *path = read_header (location, &sizes, error);
+  g_autoptr (GstImgInput) input = path ? gst_img_input_open (path, error) : NULL;
+  g_autoptr (GstImgSidecar) sidecar = input ? gst_img_sidecar_read (name, error) : NULL;
+  if (!sidecar)
+    return NULL;
+
+  g_autoptr (GstImgInfo) whole =
+      sidecar->axes ? stated_info (&sizes, sidecar, path, error) : plain_info (&sizes);
+  if (!whole)
+    return NULL;
+  GstImgStorage storage = { 0, gst_img_encoding_of (whole->type), place_axes (whole) };
+  if (sidecar->info->type)
+    whole->type = sidecar->info->type;
+  if ((options->axes &&
+          !gst_img_dense_name_axes (whole, options->axes, "The axes property", path, error)) ||
+      !gst_img_sidecar_apply (sidecar, whole, path, error))
+    return NULL;
+  return gst_img_dense_open (g_steal_pointer (&input), g_steal_pointer (&whole), &storage, error);
+}
+
+const GstImgFormat gst_img_format_cfl = { "BART .cfl", cfl_probe, cfl_open };
+
+static void
+cfl_begin (GstImgWriter *writer)
+{
+  writer->step_bytes =
+      gst_img_info_count (writer->step, 0, writer->step->rank) * sizeof (ImgComplex);
+}
+
+static gboolean
+cfl_append (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **error)
+{
+  const GstImgInfo *step = writer->step;
+  GstImgPlaces places = place_axes (step);
+  GstImgWalk walk;
+
+  gst_img_walk_init (&walk, step, &places, -1);
+  if (step->type == GST_IMG_TYPE_COMPLEX64 && gst_img_walk_is_straight (&walk))
+    return gst_img_draft_write (writer->draft, offset, data, writer->step_bytes, error);
+
+  gsize count = writer->step_bytes / sizeof (ImgComplex);
+  g_autofree ImgComplex *gathered = g_new (ImgComplex, MIN (count, PIECE_SAMPLES));
+  g_autofree ImgComplex *wide = g_new (ImgComplex, MIN (count, PIECE_SAMPLES));
+  for (gsize done = 0; done < count; done += PIECE_SAMPLES) {
+    gsize piece = MIN (PIECE_SAMPLES, count - done);
+    gst_img_walk_gather (&walk, data, gathered, piece);
+    gst_img_widen (step->type, gathered, wide, piece);
+    if (!gst_img_draft_write (
+            writer->draft, offset + done * sizeof *wide, wide, piece * sizeof *wide, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* BART keeps slices and a few other axes outside time, whose length is known only at the end. So
+ * the draft is [time][outer][inner] until now, and is copied to one of [outer][time][inner]. */
+static gboolean
+move_time_inwards (GstImgWriter *writer, GError **error)
+{
+  GstImgPlaces places = place_axes (writer->step);
+  gsize outer = gst_img_places_count (&places, writer->step, TIME_DIMENSION, DIMENSIONS);
+  if (outer <= 1 || writer->steps == 1)
+    return TRUE;
+
+  g_autoptr (GstImgDraft) sorted = gst_img_draft_new (writer->draft->file.path, error);
+  if (!sorted)
+    return FALSE;
+  const gsize capacity = PIECE_SAMPLES * sizeof (ImgComplex), inner = writer->step_bytes / outer;
+  g_autofree gpointer piece = g_malloc (capacity);
+  for (guint64 run = 0; run < outer * writer->steps; run++) {
+    guint64 from = (run % writer->steps * outer + run / writer->steps) * inner;
+    for (gsize done = 0; done < inner; done += capacity) {
+      gsize bytes = MIN (capacity, inner - done);
+      if (!gst_img_input_read (&writer->draft->file, from + done, piece, bytes, error) ||
+          !gst_img_draft_write (sorted, run * inner + done, piece, bytes, error))
+        return FALSE;
+    }
+  }
+  gst_img_draft_free (writer->draft);
+  writer->draft = g_steal_pointer (&sorted);
+  return TRUE;
+}
+
+/* Whether the pair alone gives the same stream back. A needless sidecar would only go stale when
+ * BART overwrites the pair. */
+static gboolean
+speaks_for_itself (const GstImgInfo *step)
+{
+  Sizes sizes = sizes_of (step);
+  g_autoptr (GstImgInfo) plain = plain_info (&sizes);
+  g_autoptr (GstCaps) read_back = gst_img_info_to_caps (plain);
+  g_autoptr (GstCaps) written = gst_img_info_to_caps (step);
+
+  return gst_caps_is_strictly_equal (read_back, written);
+}
+
+static GstImgDraft *
+write_header (const gchar *location, const GstImgInfo *whole, GError **error)
+{
+  Sizes sizes = sizes_of (whole);
+  g_autofree gchar *path = sibling (location, ".hdr");
+  g_autoptr (GString) text = g_string_new ("# Dimensions\n");
+
+  for (guint i = 0; i < DIMENSIONS; i++)
+    g_string_append_printf (text, "%zu%c", sizes.of[i], i + 1 < DIMENSIONS ? ' ' : '\n');
+  return gst_img_draft_new_text (path, text->str, error);
+}
+
+static gboolean
+cfl_finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
+{
+  if (!move_time_inwards (writer, error))
+    return FALSE;
+
+  const gchar *path = writer->draft->file.path;
+  g_autoptr (GstImgDraft) header = write_header (path, whole, error);
+  g_autoptr (GstImgDraft) sidecar = NULL;
+  if (!header)
+    return FALSE;
+  if (!speaks_for_itself (writer->step)) {
+    sidecar = gst_img_sidecar_write (path, whole, error);
+    if (!sidecar)
+      return FALSE;
+  }
+  GstImgDraft *drafts[] = { writer->draft, header, sidecar };
+  return gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error) &&
+      (sidecar || gst_img_sidecar_remove (path, error));
+}
+
+const GstImgWriteFormat gst_img_write_cfl = { ".cfl", cfl_begin, cfl_append, cfl_finish };

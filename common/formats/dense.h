@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Streams the time steps of a dense array in a file, whatever its order and encoding. */
+#pragma once
+
+#include "common/formats/encoding.h"
+#include "common/formats/fileio.h"
+#include "common/formats/walk.h"
+#include "common/gstimgreader.h"
+
+typedef struct {
+  guint64 offset; /* of the first sample; the last one ends the file */
+  GstImgEncoding encoding;
+  GstImgPlaces places;
+} GstImgStorage;
+
+/* Takes `input` and `whole`, whose axes may include `time`, and checks them against each other. */
+GstImgReader *gst_img_dense_open (
+    GstImgInput *input, GstImgInfo *whole, const GstImgStorage *storage, GError **error);
+
+/* Renames every axis of the array in `path`. `origin` says in a message where `axes` came from. */
+gboolean gst_img_dense_name_axes (
+    GstImgInfo *whole, const gchar *axes, const gchar *origin, const gchar *path, GError **error);
+
+/* The sizes of the axes with `separator` between them. */
+gchar *gst_img_dense_sizes (const GstImgInfo *whole, const gchar *separator);
+
+/* Fails if the user has asked for one array among several. */
+gboolean gst_img_dense_check_options (
+    const gchar *path, const GstImgReadOptions *options, GError **error);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Files that are read at any offset, and files that appear only once they are whole. */
+#pragma once
+
+#include "common/gstimgerror.h"
+
+typedef struct {
+  gchar *path;
+  gint fd;
+  guint64 size;
+} GstImgInput;
+
+/* Refuses anything but a regular file, since a pipe would block and has no size to check. */
+GstImgInput *gst_img_input_open (const gchar *path, GError **error);
+/* Reads all of `bytes`, or fails. */
+gboolean gst_img_input_read (
+    const GstImgInput *input, guint64 offset, gpointer data, gsize bytes, GError **error);
+void gst_img_input_free (GstImgInput *input);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgInput, gst_img_input_free)
+
+/* A whole header or sidecar, less any byte-order mark. */
+gchar *gst_img_read_text (const gchar *path, GError **error);
+
+/* A temporary file beside `file.path`, which it replaces when it is committed. */
+typedef struct {
+  GstImgInput file; /* reads back what was written */
+  gchar *target; /* the path, with symbolic links followed */
+  gchar *temporary; /* NULL once committed */
+  gboolean replaces;
+} GstImgDraft;
+
+GstImgDraft *gst_img_draft_new (const gchar *path, GError **error);
+GstImgDraft *gst_img_draft_new_text (const gchar *path, const gchar *text, GError **error);
+gboolean gst_img_draft_write (
+    GstImgDraft *draft, guint64 offset, gconstpointer data, gsize bytes, GError **error);
+gboolean gst_img_draft_truncate (GstImgDraft *draft, guint64 size, GError **error);
+/* Puts drafts in place, but none until all have been written out. NULL entries are skipped. */
+gboolean gst_img_drafts_commit (GstImgDraft *const *drafts, guint count, GError **error);
+/* Removes the temporary file, if it is still there. */
+void gst_img_draft_free (GstImgDraft *draft);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgDraft, gst_img_draft_free)

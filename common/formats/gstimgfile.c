@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Tells the formats apart, and loads whole arrays. */
+
+#include "common/formats/gstimgfile.h"
+
+#include "common/formats/cfl.h"
+#include "common/formats/fileio.h"
+#include "common/formats/npy.h"
+#include "common/gstimgarray.h"
+
+#define HEAD_BYTES 1024
+
+static const GstImgFormat *
+recognise (const gchar *path, const GstImgFormat *const *others, GError **error)
+{
+  static const GstImgFormat *const own[] = { &gst_img_format_npy, &gst_img_format_cfl, NULL };
+  const GstImgFormat *const *lists[] = { own, others };
+
+  if (gst_img_cfl_is_bare_name (path))
+    return &gst_img_format_cfl;
+
+  guint8 head[HEAD_BYTES];
+  g_autoptr (GstImgInput) input = gst_img_input_open (path, error);
+  if (!input)
+    return NULL;
+  gsize size = MIN (input->size, sizeof head);
+  if (!gst_img_input_read (input, 0, head, size, error))
+    return NULL;
+
+  g_autoptr (GString) names = g_string_new (NULL);
+  for (guint i = 0; i < G_N_ELEMENTS (lists); i++) {
+    for (const GstImgFormat *const *format = lists[i]; format && *format; format++) {
+      if ((*format)->probe (path, head, size))
+        return *format;
+      g_string_append_printf (names, "%s%s", names->len ? ", " : "", (*format)->name);
+    }
+  }
+  gst_img_fail_format (error, "%s is %s; expected one of: %s", path,
+      size ? "in no known format" : "empty", names->str);
+  return NULL;
+}
+
+GstImgReader *
+gst_img_file_open (const gchar *path, const GstImgFormat *const *others,
+    const GstImgReadOptions *options, GError **error)
+{
+  const GstImgFormat *format = recognise (path, others, error);
+  return format ? format->open (path, options, error) : NULL;
+}
+
+gboolean
+gst_img_file_exists (const gchar *path)
+{
+  return g_file_test (path, G_FILE_TEST_EXISTS) || gst_img_cfl_is_bare_name (path);
+}
+
+static GstImgReader *
+open_still (const gchar *path, const gchar *layouts, GError **error)
+{
+  const GstImgReadOptions options = { 0 };
+  const GstImgFormat *format = recognise (path, NULL, error);
+  if (!format)
+    return NULL;
+
+  g_autoptr (GstImgReader) reader = format == &gst_img_format_npy
+      ? gst_img_npy_open_as (path, NULL, layouts, error)
+      : format->open (path, &options, error);
+  if (reader && reader->steps > 1) {
+    gst_img_fail_format (
+        error, "%s holds %" G_GUINT64_FORMAT " time steps; expected one", path, reader->steps);
+    return NULL;
+  }
+  return g_steal_pointer (&reader);
+}
+
+GstImgArray *
+gst_img_array_load (const gchar *path, const gchar *layouts, GError **error)
+{
+  g_autoptr (GstImgReader) reader = open_still (path, layouts, error);
+  if (!reader)
+    return NULL;
+
+  g_autoptr (GstImgArray) array = g_new0 (GstImgArray, 1);
+  array->info = gst_img_info_copy (reader->info);
+  array->size = gst_img_info_bytes (array->info);
+  if (gst_img_info_is_variable (array->info) && !reader->measure (reader, 0, &array->size, error))
+    return NULL;
+
+  array->data = g_try_malloc (MAX (array->size, 1));
+  if (!array->data) {
+    gst_img_fail_memory (error, "There is no room for the %zu bytes of %s", array->size, path);
+    return NULL;
+  }
+  return reader->read (reader, 0, array->data, error) ? g_steal_pointer (&array) : NULL;
+}

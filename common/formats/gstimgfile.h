@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Opens a file of arrays by its content. */
+#pragma once
+
+#include "common/gstimgreader.h"
+
+G_BEGIN_DECLS
+
+/* Reads .npy, .cfl and each of `others`, a list that ends with NULL. */
+GstImgReader *gst_img_file_open (const gchar *path, const GstImgFormat *const *others,
+    const GstImgReadOptions *options, GError **error);
+
+/* Whether there is anything at `path` to try, which may be the bare name of a BART pair. */
+gboolean gst_img_file_exists (const gchar *path);
+
+G_END_DECLS

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the formats that can be written share. */
+
+#include "common/formats/gstimgwriter.h"
+
+#include "common/formats/cfl.h"
+#include "common/formats/npy.h"
+
+/* Samples go to the disk as they lie in memory. */
+G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
+
+const GstImgWriteFormat *
+gst_img_writer_find_format (const gchar *path, GError **error)
+{
+  static const GstImgWriteFormat *const formats[] = { &gst_img_write_npy, &gst_img_write_cfl };
+  g_autoptr (GString) suffixes = g_string_new (NULL);
+
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
+    if (g_str_has_suffix (path, formats[i]->suffix))
+      return formats[i];
+    g_string_append_printf (suffixes, "%s%s", i ? " or " : "", formats[i]->suffix);
+  }
+  gst_img_fail_settings (
+      error, "location=%s names no format; expected it to end in %s", path, suffixes->str);
+  return NULL;
+}
+
+GstImgWriter *
+gst_img_writer_new (const gchar *path, const GstImgInfo *step, gboolean has_time, GError **error)
+{
+  g_autoptr (GstImgWriter) writer = g_new0 (GstImgWriter, 1);
+
+  if (step->rank == GST_IMG_MAX_RANK || gst_img_info_find (step, "time") >= 0) {
+    g_autofree gchar *layout = gst_img_info_describe (step);
+    gst_img_fail_layout (error,
+        "Cannot write %s to %s; expected fewer than %d axes, with time first if at all", layout,
+        path, GST_IMG_MAX_RANK);
+    return NULL;
+  }
+  writer->format = gst_img_writer_find_format (path, error);
+  writer->draft = writer->format ? gst_img_draft_new (path, error) : NULL;
+  if (!writer->draft)
+    return NULL;
+
+  writer->step = gst_img_info_copy (step);
+  writer->has_time = has_time;
+  writer->format->begin (writer);
+  return g_steal_pointer (&writer);
+}
+
+static guint64
+end_of_steps (const GstImgWriter *writer)
+{
+  return writer->start + writer->steps * writer->step_bytes;
+}
+
+gboolean
+gst_img_writer_append (GstImgWriter *writer, gconstpointer data, GError **error)
+{
+  if (!writer->format->append (writer, end_of_steps (writer), data, error))
+    return FALSE;
+  writer->steps++;
+  return TRUE;
+}
+
+gboolean
+gst_img_writer_finish (GstImgWriter *writer, GError **error)
+{
+  if (writer->steps == 0)
+    return TRUE;
+
+  g_autoptr (GstImgInfo) whole = gst_img_info_copy (writer->step);
+  if (writer->has_time || writer->steps > 1)
+    gst_img_info_insert_axis (whole, 0, "time", writer->steps);
+  return gst_img_draft_truncate (writer->draft, end_of_steps (writer), error) &&
+      writer->format->finish (writer, whole, error);
+}
+
+void
+gst_img_writer_free (GstImgWriter *writer)
+{
+  g_clear_pointer (&writer->draft, gst_img_draft_free);
+  g_clear_pointer (&writer->step, gst_img_info_free);
+  g_free (writer);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Writes a recording one time step at a time. Nothing appears at its path until it is finished. */
+#pragma once
+
+#include "common/formats/fileio.h"
+#include "common/gstimginfo.h"
+
+G_BEGIN_DECLS
+
+typedef struct _GstImgWriter GstImgWriter;
+
+/* A format that can be written. Its steps have one size, and follow each other in the draft. */
+typedef struct {
+  const gchar *suffix;
+  /* Sets the writer's `start` and `step_bytes`. */
+  void (*begin) (GstImgWriter *writer);
+  /* Writes one step at `offset`. */
+  gboolean (*append) (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **error);
+  /* Adds headers and commits. `whole` is a step, or has `time` as its first axis. */
+  gboolean (*finish) (GstImgWriter *writer, const GstImgInfo *whole, GError **error);
+} GstImgWriteFormat;
+
+struct _GstImgWriter {
+  const GstImgWriteFormat *format;
+  GstImgDraft *draft;
+  GstImgInfo *step; /* an axis of size 0 is empty */
+  gboolean has_time; /* even if there is one step */
+  guint64 steps;
+  guint64 start; /* of the first step in the draft */
+  gsize step_bytes; /* in the draft */
+};
+
+/* The format that the suffix of `path` names. */
+const GstImgWriteFormat *gst_img_writer_find_format (const gchar *path, GError **error);
+
+GstImgWriter *gst_img_writer_new (
+    const gchar *path, const GstImgInfo *step, gboolean has_time, GError **error);
+/* After a failure, the earlier steps can still be finished. */
+gboolean gst_img_writer_append (GstImgWriter *writer, gconstpointer data, GError **error);
+/* Called at most once. With no steps, it does nothing. */
+gboolean gst_img_writer_finish (GstImgWriter *writer, GError **error);
+void gst_img_writer_free (GstImgWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgWriter, gst_img_writer_free)
+
+G_END_DECLS

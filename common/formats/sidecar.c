@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Converts between a stream's description and JSON. */
+
+#include "common/formats/sidecar.h"
+
+#include "common/formats/dense.h"
+
+#include <errno.h>
+#include <json-glib/json-glib.h>
+#include <math.h>
+#include <unistd.h>
+
+#define FORMAT_VERSION 1
+
+static gchar *
+sidecar_path (const gchar *path)
+{
+  return g_strconcat (path, ".json", NULL);
+}
+
+static gboolean
+holds (JsonNode *node, GType type)
+{
+  return JSON_NODE_HOLDS_VALUE (node) && json_node_get_value_type (node) == type;
+}
+
+static gboolean
+holds_int (JsonNode *node)
+{
+  return holds (node, G_TYPE_INT64) && json_node_get_int (node) >= G_MININT &&
+      json_node_get_int (node) <= G_MAXINT;
+}
+
+static gboolean
+scalar_from_json (JsonNode *node, gboolean as_double, GValue *value)
+{
+  if (holds_int (node) && !as_double)
+    g_value_set_int (g_value_init (value, G_TYPE_INT), (gint) json_node_get_int (node));
+  else if (holds (node, G_TYPE_INT64))
+    g_value_set_double (g_value_init (value, G_TYPE_DOUBLE), (gdouble) json_node_get_int (node));
+  else if (JSON_NODE_HOLDS_VALUE (node))
+    json_node_get_value (node, value);
+  return G_IS_VALUE (value);
+}
+
+/* A list in caps has one type, so whole numbers among others become doubles. */
+static gboolean
+list_from_json (JsonArray *array, GValue *list)
+{
+  guint count = json_array_get_length (array);
+  gboolean as_double = FALSE;
+
+  for (guint i = 0; i < count; i++)
+    as_double |= !holds_int (json_array_get_element (array, i));
+
+  g_value_init (list, GST_TYPE_ARRAY);
+  for (guint i = 0; i < count; i++) {
+    g_auto (GValue) item = G_VALUE_INIT;
+    if (!scalar_from_json (json_array_get_element (array, i), as_double, &item) ||
+        (i > 0 && G_VALUE_TYPE (&item) != G_VALUE_TYPE (gst_value_array_get_value (list, 0))))
+      return FALSE;
+    gst_value_array_append_value (list, &item);
+  }
+  return TRUE;
+}
+
+static gboolean
+value_from_json (JsonNode *node, GValue *value)
+{
+  if (JSON_NODE_HOLDS_ARRAY (node))
+    return list_from_json (json_node_get_array (node), value);
+  if (!JSON_NODE_HOLDS_OBJECT (node))
+    return scalar_from_json (node, FALSE, value);
+  g_value_take_string (g_value_init (value, G_TYPE_STRING), json_to_string (node, FALSE));
+  return TRUE;
+}
+
+static gboolean
+add_field (GstImgSidecar *self, const gchar *name, const GValue *value, GError **error)
+{
+  static const gchar *const reserved[] = { "type", "axes", "framerate", NULL };
+
+  if (!g_regex_match_simple ("^[A-Za-z][-\\w.+/:]*$", name, G_REGEX_RAW, 0) ||
+      g_strv_contains (reserved, name))
+    return gst_img_fail_format (
+        error, "%s: \"%s\" cannot be the name of a field", self->path, name);
+  if (!value || !gst_value_is_fixed (value))
+    return gst_img_fail_format (error,
+        "%s: field \"%s\" must be a number, a string, a boolean or a flat list of one of these",
+        self->path, name);
+  gst_structure_set_value (self->info->fields, name, value);
+  return TRUE;
+}
+
+static gboolean
+parse_fields (GstImgSidecar *self, JsonObject *fields, GError **error)
+{
+  g_autoptr (GList) names = json_object_get_members (fields);
+
+  for (GList *name = names; name; name = name->next) {
+    g_auto (GValue) value = G_VALUE_INIT;
+    gboolean known = value_from_json (json_object_get_member (fields, name->data), &value);
+    if (!add_field (self, name->data, known ? &value : NULL, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+bad_key (const GstImgSidecar *self, const gchar *key, JsonNode *node, const gchar *expected,
+    GError **error)
+{
+  g_autofree gchar *text = json_to_string (node, FALSE);
+  return gst_img_fail_format (
+      error, "%s: \"%s\" is %.80s; expected %s", self->path, key, text, expected);
+}
+
+static gboolean
+parse_typed_fields (GstImgSidecar *self, JsonNode *node, const gchar *text, GError **error)
+{
+  g_autoptr (GstStructure) fields = gst_structure_from_string (text, NULL);
+  if (!fields)
+    return bad_key (self, "typed-fields", node, "a serialised GstStructure", error);
+
+  for (gint i = 0; i < gst_structure_n_fields (fields); i++) {
+    const gchar *name = gst_structure_nth_field_name (fields, (guint) i);
+    if (!add_field (self, name, gst_structure_get_value (fields, name), error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+parse_framerate (GstImgInfo *info, const gchar *text)
+{
+  g_auto (GStrv) parts = g_strsplit (text, "/", -1);
+  guint64 n, d;
+
+  if (g_strv_length (parts) != 2 ||
+      !g_ascii_string_to_unsigned (parts[0], 10, 0, G_MAXINT, &n, NULL) ||
+      !g_ascii_string_to_unsigned (parts[1], 10, 1, G_MAXINT, &d, NULL))
+    return FALSE;
+  info->fps_n = (gint) n;
+  info->fps_d = (gint) d;
+  return TRUE;
+}
+
+static gchar *
+parse_shape (JsonNode *node)
+{
+  if (!JSON_NODE_HOLDS_ARRAY (node))
+    return NULL;
+
+  JsonArray *array = json_node_get_array (node);
+  g_autoptr (GString) sizes = g_string_new (NULL);
+  for (guint i = 0; i < json_array_get_length (array); i++) {
+    JsonNode *size = json_array_get_element (array, i);
+    if (!holds (size, G_TYPE_INT64))
+      return NULL;
+    g_string_append_printf (sizes, "%s%" G_GINT64_FORMAT, i ? " x " : "", json_node_get_int (size));
+  }
+  return g_strdup (sizes->str);
+}
+
+static gboolean
+parse_key (GstImgSidecar *self, const gchar *key, JsonNode *node, GError **error)
+{
+  const gchar *text = holds (node, G_TYPE_STRING) ? json_node_get_string (node) : "";
+
+  if (g_str_equal (key, "axes")) {
+    self->axes = g_strdup (text);
+    return *text || bad_key (self, key, node, "names such as \"time:y:x\"", error);
+  }
+  if (g_str_equal (key, "type")) {
+    self->info->type = gst_img_type_from_name (text);
+    return self->info->type || bad_key (self, key, node, "int16, float32 or complex64", error);
+  }
+  if (g_str_equal (key, "shape")) {
+    self->sizes = parse_shape (node);
+    return self->sizes || bad_key (self, key, node, "a list of sizes", error);
+  }
+  if (g_str_equal (key, "framerate"))
+    return parse_framerate (self->info, text) ||
+        bad_key (self, key, node, "a fraction such as \"30/1\"", error);
+  if (g_str_equal (key, "fields"))
+    return JSON_NODE_HOLDS_OBJECT (node) ? parse_fields (self, json_node_get_object (node), error)
+                                         : bad_key (self, key, node, "an object", error);
+  if (g_str_equal (key, "typed-fields"))
+    return parse_typed_fields (self, node, text, error);
+  return TRUE;
+}
+
+static gboolean
+parse (GstImgSidecar *self, const gchar *text, GError **error)
+{
+  g_autoptr (JsonParser) parser = json_parser_new ();
+  g_autoptr (GError) cause = NULL;
+
+  if (!json_parser_load_from_data (parser, text, -1, &cause))
+    return gst_img_fail_format (error, "%s is not valid JSON: %s", self->path, cause->message);
+
+  JsonNode *root = json_parser_get_root (parser);
+  JsonObject *object = root && JSON_NODE_HOLDS_OBJECT (root) ? json_node_get_object (root) : NULL;
+  JsonNode *version = object ? json_object_get_member (object, "format-version") : NULL;
+  if (!version)
+    return gst_img_fail_format (
+        error, "%s is not a sidecar: expected an object with \"format-version\"", self->path);
+  if (!holds_int (version) || json_node_get_int (version) != FORMAT_VERSION)
+    return bad_key (self, "format-version", version,
+        G_STRINGIFY (FORMAT_VERSION) ", the only version that this release reads", error);
+
+  g_autoptr (GList) keys = json_object_get_members (object);
+  for (GList *key = keys; key; key = key->next) {
+    if (!parse_key (self, key->data, json_object_get_member (object, key->data), error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+GstImgSidecar *
+gst_img_sidecar_read (const gchar *path, GError **error)
+{
+  g_autoptr (GstImgSidecar) self = g_new0 (GstImgSidecar, 1);
+
+  self->path = sidecar_path (path);
+  self->info = gst_img_info_new (GST_IMG_TYPE_NONE, NULL, NULL);
+  if (g_file_test (self->path, G_FILE_TEST_EXISTS)) {
+    g_autofree gchar *text = gst_img_read_text (self->path, error);
+    if (!text || !parse (self, text, error))
+      return NULL;
+  }
+  return g_steal_pointer (&self);
+}
+
+void
+gst_img_sidecar_free (GstImgSidecar *sidecar)
+{
+  gst_img_info_free (sidecar->info);
+  g_free (sidecar->sizes);
+  g_free (sidecar->axes);
+  g_free (sidecar->path);
+  g_free (sidecar);
+}
+
+gboolean
+gst_img_sidecar_apply (
+    const GstImgSidecar *sidecar, GstImgInfo *whole, const gchar *path, GError **error)
+{
+  const GstImgInfo *stated = sidecar->info;
+  g_autofree gchar *sizes = gst_img_dense_sizes (whole, " x ");
+
+  if (sidecar->sizes && !g_str_equal (sidecar->sizes, sizes))
+    return gst_img_fail_format (error,
+        "%s does not match %s: its shape is %s, and the file's is %s", sidecar->path, path,
+        sidecar->sizes, sizes);
+  if (stated->type && stated->type != whole->type)
+    return gst_img_fail_format (error, "%s does not match %s: its type is %s, and the file's is %s",
+        sidecar->path, path, gst_img_type_name (stated->type), gst_img_type_name (whole->type));
+
+  for (guint i = 0; i < whole->rank; i++) {
+    if (gst_structure_has_field (stated->fields, whole->axes[i].name))
+      return gst_img_fail_format (
+          error, "%s: field \"%s\" has the name of an axis", sidecar->path, whole->axes[i].name);
+  }
+  gst_structure_free (whole->fields);
+  whole->fields = gst_structure_copy (stated->fields);
+  whole->fps_n = stated->fps_n;
+  whole->fps_d = stated->fps_d;
+  return TRUE;
+}
+
+/* Each returns NULL for a value that would come back from JSON as another. */
+static JsonNode *
+scalar_to_json (const GValue *value)
+{
+  if (G_VALUE_HOLDS_INT (value))
+    return json_node_init_int (json_node_alloc (), g_value_get_int (value));
+  if (G_VALUE_HOLDS_DOUBLE (value) && isfinite (g_value_get_double (value)))
+    return json_node_init_double (json_node_alloc (), g_value_get_double (value));
+  if (G_VALUE_HOLDS_BOOLEAN (value))
+    return json_node_init_boolean (json_node_alloc (), g_value_get_boolean (value));
+  if (G_VALUE_HOLDS_STRING (value) && g_value_get_string (value))
+    return json_node_init_string (json_node_alloc (), g_value_get_string (value));
+  return NULL;
+}
+
+static JsonNode *
+value_to_json (const GValue *value)
+{
+  if (!GST_VALUE_HOLDS_ARRAY (value))
+    return scalar_to_json (value);
+
+  g_autoptr (JsonArray) array = json_array_new ();
+  for (guint i = 0; i < gst_value_array_get_size (value); i++) {
+    JsonNode *item = scalar_to_json (gst_value_array_get_value (value, i));
+    if (!item)
+      return NULL;
+    json_array_add_element (array, item);
+  }
+  return json_node_init_array (json_node_alloc (), array);
+}
+
+static void
+describe_fields (JsonObject *object, const GstStructure *fields)
+{
+  JsonObject *plain = json_object_new ();
+  g_autoptr (GstStructure) typed = gst_structure_new_empty ("fields");
+
+  for (gint i = 0; i < gst_structure_n_fields (fields); i++) {
+    const gchar *name = gst_structure_nth_field_name (fields, (guint) i);
+    const GValue *value = gst_structure_get_value (fields, name);
+    JsonNode *node = value_to_json (value);
+    if (node)
+      json_object_set_member (plain, name, node);
+    else
+      gst_structure_set_value (typed, name, value);
+  }
+  json_object_set_object_member (object, "fields", plain);
+  if (gst_structure_n_fields (typed) > 0) {
+    g_autofree gchar *text = gst_structure_to_string (typed);
+    json_object_set_string_member (object, "typed-fields", text);
+  }
+}
+
+GstImgDraft *
+gst_img_sidecar_write (const gchar *path, const GstImgInfo *whole, GError **error)
+{
+  g_autoptr (JsonObject) object = json_object_new ();
+  g_autoptr (GString) axes = g_string_new (NULL);
+  g_autofree gchar *framerate = g_strdup_printf ("%d/%d", whole->fps_n, whole->fps_d);
+  JsonArray *shape = json_array_new ();
+
+  for (guint i = 0; i < whole->rank; i++) {
+    g_string_append_printf (axes, "%s%s", i ? ":" : "", whole->axes[i].name);
+    json_array_add_int_element (shape, (gint64) whole->axes[i].size);
+  }
+  json_object_set_int_member (object, "format-version", FORMAT_VERSION);
+  json_object_set_string_member (object, "axes", axes->str);
+  json_object_set_array_member (object, "shape", shape);
+  json_object_set_string_member (object, "type", gst_img_type_name (whole->type));
+  json_object_set_string_member (object, "framerate", framerate);
+  describe_fields (object, whole->fields);
+
+  g_autoptr (JsonNode) root = json_node_init_object (json_node_alloc (), object);
+  g_autofree gchar *json = json_to_string (root, TRUE);
+  g_autofree gchar *text = g_strconcat (json, "\n", NULL);
+  g_autofree gchar *name = sidecar_path (path);
+  return gst_img_draft_new_text (name, text, error);
+}
+
+gboolean
+gst_img_sidecar_remove (const gchar *path, GError **error)
+{
+  g_autofree gchar *name = sidecar_path (path);
+  return unlink (name) == 0 || errno == ENOENT || gst_img_fail_write (error, name, errno);
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The elements of the arrayio plugin. */
+#pragma once
+
+#include <gst/gst.h>
+
+GST_ELEMENT_REGISTER_DECLARE (arrayfilesink);
+GST_ELEMENT_REGISTER_DECLARE (arrayfilesrc);
+GST_ELEMENT_REGISTER_DECLARE (arraytestsrc);

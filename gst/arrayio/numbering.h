@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A location such as scan-%05d.npy. It is parsed here, and never used as a format string. */
+#pragma once
+
+#include "common/gstimgerror.h"
+
+typedef struct {
+  GString *text; /* the location without its counter */
+  gssize position; /* of the counter in `text`, or -1 if there is none */
+  gint width;
+  gboolean zeros;
+} GstImgNumbering;
+
+/* The counter is %d, %5d or %05d, and %% stands for %. Any other % is part of the name. */
+GstImgNumbering *gst_img_numbering_new (const gchar *location, GError **error);
+gchar *gst_img_numbering_path (const GstImgNumbering *numbering, guint64 number);
+void gst_img_numbering_free (GstImgNumbering *numbering);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgNumbering, gst_img_numbering_free)
+
+static inline gboolean
+gst_img_numbering_counts (const GstImgNumbering *numbering)
+{
+  return numbering->position >= 0;
+}

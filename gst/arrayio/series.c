@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Every file of a series is opened once at the start, to count its steps and check its layout.
+ * After that, one is open at a time. */
+
+#include "gst/arrayio/series.h"
+
+#include "common/formats/gstimgfile.h"
+#include "gst/arrayio/formats/formats.h"
+#include "gst/arrayio/numbering.h"
+
+#define MAX_FIRST_NUMBER 99999
+
+typedef struct {
+  GstImgReader reader;
+  GstImgNumbering *numbering;
+  gchar *axes, *variable;
+  guint64 first_number;
+  GArray *ends; /* of guint64: for each file, the step after its last */
+
+  GstImgReader *file;
+  guint64 file_first, file_end; /* the steps that it holds */
+} Series;
+
+static GstImgReader *
+open_file (const gchar *path, const GstImgReadOptions *options, GError **error)
+{
+  const GstImgFormat *formats[] = { &gst_img_format_mat, &gst_img_format_ply, NULL };
+
+  return gst_img_file_open (path, formats + !formats[0], options, error);
+}
+
+static gboolean
+is_cloud (const GstImgInfo *info)
+{
+  return gst_img_info_find (info, "point") == 0;
+}
+
+/* Caps that the files of one series must agree on. */
+static GstCaps *
+shared_caps (const GstImgInfo *info, gboolean any_count)
+{
+  GstImgInfo shared = *info;
+
+  shared.fps_n = shared.fps_d = 1;
+  if (any_count && is_cloud (info))
+    shared.axes[0].size = 0;
+  return gst_img_info_to_caps (&shared);
+}
+
+static gboolean
+check_member (const Series *self, const gchar *path, const GstImgInfo *info, gboolean any_count,
+    GError **error)
+{
+  g_autoptr (GstCaps) expected = shared_caps (self->reader.info, any_count);
+  g_autoptr (GstCaps) found = shared_caps (info, any_count);
+  if (gst_caps_is_strictly_equal (expected, found))
+    return TRUE;
+
+  g_autofree gchar *first = gst_img_numbering_path (self->numbering, self->first_number);
+  g_autofree gchar *ours = gst_img_info_describe (self->reader.info);
+  g_autofree gchar *theirs = gst_img_info_describe (info);
+  if (g_str_equal (ours, theirs))
+    return gst_img_fail_format (error,
+        "%s has other geometry or acquisition fields than %s; expected the same", path, first);
+  return gst_img_fail_format (
+      error, "%s holds %s; expected %s, as in %s", path, theirs, ours, first);
+}
+
+static GstImgReader *
+open_member (const Series *self, const gchar *path, GError **error)
+{
+  const GstImgReadOptions options = { self->axes, self->variable };
+  return open_file (path, &options, error);
+}
+
+static guint64
+steps_before (const Series *self, guint file)
+{
+  return file > 0 ? g_array_index (self->ends, guint64, file - 1) : 0;
+}
+
+static guint
+find_file (const Series *self, guint64 step)
+{
+  guint low = 0, high = self->ends->len;
+
+  while (high - low > 1) {
+    guint middle = low + (high - low) / 2;
+    if (step < steps_before (self, middle))
+      high = middle;
+    else
+      low = middle;
+  }
+  return low;
+}
+
+/* The file is checked again, since it may have been replaced since the start. */
+static gboolean
+select_file (Series *self, guint64 step, GError **error)
+{
+  if (self->file && step >= self->file_first && step < self->file_end)
+    return TRUE;
+
+  g_clear_pointer (&self->file, gst_img_reader_free);
+  guint index = find_file (self, step);
+  g_autofree gchar *path = gst_img_numbering_path (self->numbering, self->first_number + index);
+  g_autoptr (GstImgReader) file = open_member (self, path, error);
+  if (!file ||
+      !check_member (self, path, file->info, gst_img_info_is_variable (self->reader.info), error))
+    return FALSE;
+
+  self->file_first = steps_before (self, index);
+  self->file_end = steps_before (self, index + 1);
+  if (file->steps != self->file_end - self->file_first)
+    return gst_img_fail_format (error, "%s changed its length while the series was playing", path);
+  self->file = g_steal_pointer (&file);
+  return TRUE;
+}
+
+static gboolean
+series_measure (GstImgReader *reader, guint64 step, gsize *bytes, GError **error)
+{
+  Series *self = (Series *) reader;
+
+  if (!select_file (self, step, error))
+    return FALSE;
+  if (gst_img_info_is_variable (self->file->info))
+    return self->file->measure (self->file, step - self->file_first, bytes, error);
+  *bytes = gst_img_info_bytes (self->file->info);
+  return TRUE;
+}
+
+static gboolean
+series_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
+{
+  Series *self = (Series *) reader;
+
+  return select_file (self, step, error) &&
+      self->file->read (self->file, step - self->file_first, data, error);
+}
+
+static void
+series_close (GstImgReader *reader)
+{
+  Series *self = (Series *) reader;
+
+  g_clear_pointer (&self->file, gst_img_reader_free);
+  gst_img_numbering_free (self->numbering);
+  g_array_unref (self->ends);
+  g_free (self->variable);
+  g_free (self->axes);
+}
+
+static gboolean
+add_member (Series *self, const gchar *path, GError **error)
+{
+  GstImgReader *reader = &self->reader;
+  g_autoptr (GstImgReader) file = open_member (self, path, error);
+  if (!file)
+    return FALSE;
+
+  if (!reader->info)
+    reader->info = gst_img_info_copy (file->info);
+  if (!check_member (self, path, file->info, TRUE, error))
+    return FALSE;
+  if (file->info->axes[0].size != reader->info->axes[0].size)
+    reader->info->axes[0].size = 0;
+  reader->steps += file->steps;
+  g_array_append_val (self->ends, reader->steps);
+  return TRUE;
+}
+
+/* A series runs from its lowest number to the first one that is missing. */
+static gboolean
+survey (Series *self, const gchar *location, GError **error)
+{
+  for (guint64 number = 0;; number++) {
+    g_autofree gchar *path = gst_img_numbering_path (self->numbering, number);
+
+    if (gst_img_file_exists (path)) {
+      if (!add_member (self, path, error))
+        return FALSE;
+    } else if (self->ends->len > 0) {
+      return TRUE;
+    } else if (self->first_number++ == MAX_FIRST_NUMBER) {
+      g_set_error (error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND,
+          "No file matches %s; expected a series that starts at a number from 0 to %d", location,
+          MAX_FIRST_NUMBER);
+      return FALSE;
+    }
+  }
+}
+
+GstImgReader *
+gst_img_series_open (const gchar *location, const GstImgReadOptions *options, GError **error)
+{
+  if (location && gst_img_file_exists (location))
+    return open_file (location, options, error);
+
+  g_autoptr (GstImgNumbering) numbering = gst_img_numbering_new (location, error);
+  if (!numbering)
+    return NULL;
+  if (!gst_img_numbering_counts (numbering))
+    return open_file (numbering->text->str, options, error);
+
+  Series *self = g_new0 (Series, 1);
+  g_autoptr (GstImgReader) reader = &self->reader;
+  self->numbering = g_steal_pointer (&numbering);
+  self->axes = g_strdup (options->axes);
+  self->variable = g_strdup (options->variable);
+  self->ends = g_array_new (FALSE, FALSE, sizeof (guint64));
+  reader->read = series_read;
+  reader->close = series_close;
+  if (!survey (self, location, error))
+    return NULL;
+  if (gst_img_info_is_variable (reader->info))
+    reader->measure = series_measure;
+  return g_steal_pointer (&reader);
+}

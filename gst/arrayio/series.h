@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Opens a location: one file, or a numbered series that plays as one recording. */
+#pragma once
+
+#include "common/gstimgreader.h"
+
+GstImgReader *gst_img_series_open (
+    const gchar *location, const GstImgReadOptions *options, GError **error);
