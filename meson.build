@@ -2,7 +2,7 @@ project('gst-cuda-imaging', 'c',
   version: '0.1.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.0.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release'])
+  default_options: ['c_std=c11', 'cuda_std=c++17', 'warning_level=2', 'buildtype=release'])
 
 cc = meson.get_compiler('c')
 gst_version = '>= 1.22'
@@ -27,15 +27,17 @@ cuda_dep = []
 if have_cuda
   nvcc = meson.get_compiler('cuda')
   # The runtime is static and finds the driver itself, so the plugins load on a machine with none.
+  # Meson always adds the shared one; named last, it resolves nothing and the linker drops it.
   cuda_dep = [
-    dependency('cuda', version: '>= 12', modules: ['cudart_static'], include_type: 'system'),
+    dependency('cuda', version: '>= 12', modules: ['cudart_static', 'cudart'],
+      include_type: 'system'),
     cc.find_library('stdc++'),
   ]
   archs = get_option('cuda-archs')
   if archs.length() == 0
     archs = ['75', '80', '90'] + (nvcc.version().version_compare('>= 12.8') ? ['120'] : [])
   endif
-  nvcc_args = ['-std=c++17', '-lineinfo', '-Xfatbin=-compress-all', '-Xcompiler=-Wno-unused-parameter']
+  nvcc_args = ['-lineinfo', '-Xfatbin=-compress-all', '-Xcompiler=-Wno-unused-parameter']
   foreach arch : archs
     nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
   endforeach

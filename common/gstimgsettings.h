@@ -97,6 +97,9 @@ typedef struct {
 /* Installs a static table that ends with an empty row, and takes over the class's property
  * accessors. A class and its subclass may each install one. */
 void gst_img_settings_install (gpointer object_class, const GstImgProperty *table);
+/* The same, for fields of a struct that lies `offset` bytes from the instance: its private data. */
+void gst_img_settings_install_at (
+    gpointer object_class, const GstImgProperty *table, gssize offset);
 
 /* Copies to their fields the properties that were set since the last call; the first call copies
  * all. The base classes do this when they start and before each buffer. `rebuild`, if given, is

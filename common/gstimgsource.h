@@ -21,6 +21,9 @@ struct _GstImgSourceClass {
    * ever; one that fits in memory is then read only once. */
   GstImgReader *(*open) (GstImgSource *self, gboolean *loop, GError **error);
 
+  /* Whether the last step leads on to the first, so that a loop has no break in it. */
+  gboolean seamless;
+
   gpointer padding[GST_PADDING_LARGE];
 };
 

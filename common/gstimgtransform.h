@@ -64,6 +64,9 @@ struct _GstImgTransformClass {
   gpointer padding[GST_PADDING_LARGE];
 };
 
+/* Whether this build and this machine have a back end. */
+gboolean gst_img_has_backend (ImgBackend backend);
+
 /* Describes a subclass. If both pads take video, a video frame keeps its format and size. */
 void gst_img_transform_class_describe (GstImgTransformClass *klass, const gchar *name,
     const gchar *category, const gchar *description, const gchar *sink_caps, const gchar *src_caps,

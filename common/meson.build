@@ -2,7 +2,7 @@ common_sources = run_command('sh', '-c', 'find . -name "*.c" -not -path "./cuda/
 common_deps = [gst_dep, gst_base_dep, gst_video_dep, json_dep, math_dep]
 common_private_deps = [openmp_dep]
 if have_cuda
-  common_sources += run_command('sh', '-c', 'ls cuda/gstimgcuda.c cuda/gstimgcontext.c 2>/dev/null; true', check: true).stdout().split()
+  common_sources += run_command('sh', '-c', 'ls cuda/gstimgcuda.c 2>/dev/null; true', check: true).stdout().split()
   common_private_deps += [cuda_dep, gst_cuda_dep]
 else
   common_sources += run_command('sh', '-c', 'ls cuda/gstimgnocuda.c 2>/dev/null; true', check: true).stdout().split()

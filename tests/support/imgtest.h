@@ -36,6 +36,11 @@ gdouble img_test_error (const gfloat *values, const gdouble *truth, gsize count)
 GstHarness *img_test_harness (const gchar *format, ...) G_GNUC_PRINTF (1, 2);
 /* Pushes an array with its caps and the next timestamp. Fails the test on an error. */
 void img_test_push (GstHarness *harness, const GstImgArray *array);
+/* The same for a buffer of the test's own making, whatever comes of it. */
+GstFlowReturn img_test_push_buffer (GstHarness *harness, const GstImgInfo *info, GstBuffer *buffer);
+/* Asserts that no error has been posted since the last call, or one that holds `words` (see below).
+ */
+void img_test_assert_errors (GstHarness *harness, const gchar *words);
 /* The next output, with the caps that it came under. Fails the test if there is none. */
 GstImgArray *img_test_pull (GstHarness *harness);
 /* One array through a piece of a launch line: its first output. */

@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The runtime API acts on whichever context is current, so it serves foreign contexts too, as long
+ * as nothing calls cudaSetDevice(). The few driver calls are looked up at run time. */
+
+#include "common/cuda/gstimgcuda.h"
+#include "common/gstimgcounters.h"
+
+#define GST_USE_UNSTABLE_API
+#include <gst/cuda/gstcudacontext.h>
+#include <gst/cuda/gstcudaloader.h>
+#include <gst/cuda/gstcudautils.h>
+
+#include <cuda_runtime_api.h>
+#include <gmodule.h>
+
+static struct {
+  const gchar *problem; /* why there is no GPU, or NULL */
+  gint device_count;
+  GstObject **primaries;
+  CUresult (*get_device) (CUdevice *device, int ordinal);
+  CUresult (*retain_primary) (CUcontext *context, CUdevice device);
+} driver;
+
+static gboolean
+check (cudaError_t result, const gchar *doing, GError **error)
+{
+  if (result == cudaSuccess)
+    return TRUE;
+  if (result == cudaErrorMemoryAllocation)
+    return gst_img_fail_memory (error, "Out of device memory while %s", doing);
+  g_set_error (error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_FAILED, "CUDA failed while %s: %s",
+      doing, cudaGetErrorString (result));
+  return FALSE;
+}
+
+static GstObject *
+wrap_primary (gint device_id)
+{
+  CUdevice device;
+  CUcontext handle;
+
+  if (driver.get_device (&device, device_id) != CUDA_SUCCESS ||
+      driver.retain_primary (&handle, device) != CUDA_SUCCESS)
+    return NULL;
+  GstObject *context = GST_OBJECT (gst_cuda_context_new_wrapped (handle, device));
+  if (context)
+    GST_OBJECT_FLAG_SET (context, GST_OBJECT_FLAG_MAY_BE_LEAKED);
+  return context;
+}
+
+static GstObject *
+cuda_primary (gint device_id, GError **error)
+{
+  G_LOCK_DEFINE_STATIC (primaries);
+
+  if (device_id >= driver.device_count) {
+    gst_img_fail_settings (error, "Property cuda-device-id is %d, but the GPUs here are 0 to %d",
+        device_id, driver.device_count - 1);
+    return NULL;
+  }
+  G_LOCK (primaries);
+  if (!driver.primaries[device_id])
+    driver.primaries[device_id] = wrap_primary (device_id);
+  GstObject *context = driver.primaries[device_id];
+  G_UNLOCK (primaries);
+  if (!context)
+    g_set_error (error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_INIT,
+        "Cannot open a CUDA context on GPU %d: it may be full, or in exclusive use", device_id);
+  return context;
+}
+
+static GstContext *
+cuda_announce (GstObject *context)
+{
+  return gst_context_new_cuda_context (GST_CUDA_CONTEXT (context));
+}
+
+static gboolean
+cuda_same (GstObject *context, GstObject *other)
+{
+  return context == other ||
+      gst_cuda_context_get_handle (GST_CUDA_CONTEXT (context)) ==
+      gst_cuda_context_get_handle (GST_CUDA_CONTEXT (other));
+}
+
+static void
+cuda_push (GstObject *context)
+{
+  gst_cuda_context_push (GST_CUDA_CONTEXT (context));
+}
+
+static void
+cuda_pop (void)
+{
+  gst_cuda_context_pop (NULL);
+}
+
+static gboolean
+cuda_describe (ImgExec *exec, GError **error)
+{
+  int device = 0, major = 0, minor = 0, shared = 0, l2 = 0;
+
+  if (!check (cudaGetDevice (&device), "opening the GPU", error))
+    return FALSE;
+  cudaDeviceGetAttribute (&exec->multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  cudaDeviceGetAttribute (&major, cudaDevAttrComputeCapabilityMajor, device);
+  cudaDeviceGetAttribute (&minor, cudaDevAttrComputeCapabilityMinor, device);
+  cudaDeviceGetAttribute (&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  cudaDeviceGetAttribute (&l2, cudaDevAttrL2CacheSize, device);
+  exec->capability = 10 * major + minor;
+  exec->shared_bytes = shared;
+  exec->l2_bytes = l2;
+  if (exec->capability >= 75)
+    return TRUE;
+  g_set_error (error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND,
+      "No GPU can be used: GPU %d has compute capability %d.%d, and 7.5 is needed", device, major,
+      minor);
+  return FALSE;
+}
+
+static gsize
+cuda_free_bytes (void)
+{
+  size_t available, total;
+
+  return cudaMemGetInfo (&available, &total) == cudaSuccess ? available : 0;
+}
+
+static gpointer
+cuda_alloc (gsize bytes)
+{
+  gpointer data;
+
+  if (cudaMalloc (&data, bytes) != cudaSuccess)
+    return NULL;
+  gst_img_count_add (GST_IMG_COUNT_DEVICE_BYTES, (gint64) bytes);
+  return data;
+}
+
+static gpointer
+cuda_alloc_pinned (gsize bytes)
+{
+  gpointer data;
+
+  return cudaHostAlloc (&data, bytes, cudaHostAllocPortable) == cudaSuccess ? data : NULL;
+}
+
+static void
+cuda_free (gpointer data, gsize bytes)
+{
+  cudaFree (data);
+  gst_img_count_add (GST_IMG_COUNT_DEVICE_BYTES, -(gint64) bytes);
+}
+
+static void
+cuda_free_pinned (gpointer data)
+{
+  cudaFreeHost (data);
+}
+
+static gboolean
+cuda_need_stream (GstImgStream *handle, GError **error)
+{
+  return *handle ||
+      check (cudaStreamCreateWithFlags (handle, cudaStreamNonBlocking), "creating a stream", error);
+}
+
+static gboolean
+cuda_record (GstImgEvent *handle, GstImgStream stream, GError **error)
+{
+  return (*handle ||
+             check (cudaEventCreateWithFlags (handle, cudaEventDisableTiming), "creating an event",
+                 error)) &&
+      check (cudaEventRecord (*handle, stream), "recording an event", error);
+}
+
+static gboolean
+cuda_follow (GstImgStream stream, GstImgEvent event, GError **error)
+{
+  return check (cudaStreamWaitEvent (stream, event, 0), "ordering work", error);
+}
+
+static gboolean
+cuda_upload (GstImgStream stream, gpointer to, gconstpointer from, gsize bytes, GError **error)
+{
+  gst_img_count_add (GST_IMG_COUNT_UPLOADS, 1);
+  return check (
+      cudaMemcpyAsync (to, from, bytes, cudaMemcpyHostToDevice, stream), "uploading", error);
+}
+
+static gboolean
+cuda_download (GstImgStream stream, gpointer to, gconstpointer from, gsize bytes, GError **error)
+{
+  gst_img_count_add (GST_IMG_COUNT_DOWNLOADS, 1);
+  return check (
+      cudaMemcpyAsync (to, from, bytes, cudaMemcpyDeviceToHost, stream), "downloading", error);
+}
+
+static gboolean
+cuda_copy (GstImgStream stream, gpointer to, gconstpointer from, gsize bytes, GError **error)
+{
+  return check (
+      cudaMemcpyAsync (to, from, bytes, cudaMemcpyDeviceToDevice, stream), "copying", error);
+}
+
+static gboolean
+cuda_zero (GstImgStream stream, gpointer to, gsize bytes, GError **error)
+{
+  return check (cudaMemsetAsync (to, 0, bytes, stream), "clearing memory", error);
+}
+
+static gboolean
+cuda_await_stream (GstImgStream stream, GError **error)
+{
+  return !stream || check (cudaStreamSynchronize (stream), "running queued work", error);
+}
+
+static gboolean
+cuda_await_event (GstImgEvent event, GError **error)
+{
+  return !event || check (cudaEventSynchronize (event), "running queued work", error);
+}
+
+static void
+cuda_free_stream (GstImgStream stream)
+{
+  cuda_await_stream (stream, NULL);
+  if (stream)
+    cudaStreamDestroy (stream);
+}
+
+static void
+cuda_free_event (GstImgEvent event)
+{
+  cuda_await_event (event, NULL);
+  if (event)
+    cudaEventDestroy (event);
+}
+
+/* libgstcuda aborts the process if it is used after its loader has failed, so that comes first. */
+static const gchar *
+load_driver (void)
+{
+  GModule *module =
+      gst_cuda_load_library () ? g_module_open ("libcuda.so.1", G_MODULE_BIND_LOCAL) : NULL;
+
+  if (!module || !g_module_symbol (module, "cuDeviceGet", (gpointer *) &driver.get_device) ||
+      !g_module_symbol (module, "cuDevicePrimaryCtxRetain", (gpointer *) &driver.retain_primary))
+    return "the NVIDIA driver is not installed";
+  g_module_make_resident (module);
+
+  const cudaError_t result = cudaGetDeviceCount (&driver.device_count);
+  if (result != cudaSuccess)
+    return cudaGetErrorString (result);
+  driver.primaries = g_new0 (GstObject *, driver.device_count);
+  return NULL;
+}
+
+const GstImgCuda *
+gst_img_cuda_get (GError **error)
+{
+  static const GstImgCuda table = {
+    .primary = cuda_primary,
+    .announce = cuda_announce,
+    .same = cuda_same,
+    .push = cuda_push,
+    .pop = cuda_pop,
+    .describe = cuda_describe,
+    .free_bytes = cuda_free_bytes,
+    .alloc = cuda_alloc,
+    .alloc_pinned = cuda_alloc_pinned,
+    .free = cuda_free,
+    .free_pinned = cuda_free_pinned,
+    .need_stream = cuda_need_stream,
+    .record = cuda_record,
+    .follow = cuda_follow,
+    .upload = cuda_upload,
+    .download = cuda_download,
+    .copy = cuda_copy,
+    .zero = cuda_zero,
+    .await_stream = cuda_await_stream,
+    .await_event = cuda_await_event,
+    .free_stream = cuda_free_stream,
+    .free_event = cuda_free_event,
+  };
+  static gsize loaded;
+
+  if (g_once_init_enter (&loaded)) {
+    driver.problem = load_driver ();
+    g_once_init_leave (&loaded, 1);
+  }
+  if (!driver.problem)
+    return &table;
+  g_set_error (error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND, "No GPU can be used: %s",
+      driver.problem);
+  return NULL;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* An element's hold on a GPU: the pipeline's shared CUDA context, and streams of its own. Memory
+ * keeps a reference, since buffers outlive elements. NULL stands for the CPU throughout. */
+#pragma once
+
+#include "common/cuda/gstimgcuda.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+  const GstImgCuda *cuda;
+  GstObject *context;
+  /* Transfers have streams apart from the kernels', so that all three overlap. */
+  GstImgStream compute, upload, download;
+} GstImgDevice;
+
+/* Finds a context on GPU `device_id` (-1: any) as the stock CUDA elements do: the one set on the
+ * element, then downstream's, upstream's and the application's. Failing those, it announces the
+ * primary context, which CuPy and PyTorch use too. With no GPU the error is RESOURCE/NOT_FOUND. */
+GstImgDevice *gst_img_device_open (GstElement *element, gint device_id, GError **error);
+GstImgDevice *gst_img_device_ref (GstImgDevice *device);
+void gst_img_device_unref (GstImgDevice *device);
+
+/* Answers `query` if it asks for the context. `*slot` is read under the element's object lock. */
+gboolean gst_img_device_answer (GstElement *element, GstImgDevice *const *slot, GstQuery *query);
+/* Stores `device` under that lock, and drops the reference that it replaces. */
+void gst_img_device_store (GstElement *element, GstImgDevice **slot, GstImgDevice *device);
+
+/* Makes the context current until the end of the enclosing block. */
+#define GST_IMG_WITH_DEVICE(device) \
+  const GstImgCuda *pushed __attribute__ ((cleanup (gst_img_device_pop), unused)) = \
+      gst_img_device_push (device)
+
+static inline const GstImgCuda *
+gst_img_device_push (const GstImgDevice *device)
+{
+  if (!device)
+    return NULL;
+  device->cuda->push (device->context);
+  return device->cuda;
+}
+
+static inline void
+gst_img_device_pop (const GstImgCuda *const *cuda)
+{
+  if (*cuda)
+    (*cuda)->pop ();
+}
+
+#pragma GCC visibility pop

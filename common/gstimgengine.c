@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "common/gstimgengine.h"
+
+#include "config.h"
+
+#define BACKEND_VARIABLE "GST_IMG_BACKEND"
+
+const GEnumValue gst_img_backend_choices[] = {
+  [GST_IMG_BACKEND_AUTO] = { GST_IMG_BACKEND_AUTO, "CUDA if there is a GPU, else the CPU", "auto" },
+  [GST_IMG_BACKEND_CUDA] = { GST_IMG_BACKEND_CUDA, "CUDA, or an error", "cuda" },
+  [GST_IMG_BACKEND_CPU] = { GST_IMG_BACKEND_CPU, "The CPU", "cpu" },
+  { 0 },
+};
+
+gboolean
+gst_img_has_backend (ImgBackend backend)
+{
+  return backend == IMG_BACKEND_CPU ? IMG_HAVE_CPU : gst_img_cuda_get (NULL) != NULL;
+}
+
+static gboolean
+choose_from_environment (GstImgBackendChoice *choice, GError **error)
+{
+  const gchar *name = g_getenv (BACKEND_VARIABLE);
+
+  if (*choice != GST_IMG_BACKEND_AUTO || !name || !*name)
+    return TRUE;
+  for (const GEnumValue *known = gst_img_backend_choices; known->value_nick; known++) {
+    if (g_str_equal (name, known->value_nick)) {
+      *choice = known->value;
+      return TRUE;
+    }
+  }
+  return gst_img_fail_settings (
+      error, BACKEND_VARIABLE " is \"%s\", but must be auto, cuda or cpu", name);
+}
+
+static gboolean
+start_cuda (GstImgEngine *engine, GstElement *element, gint device_id, GError **error)
+{
+  GstImgDevice *device = gst_img_device_open (element, device_id, error);
+
+  if (!device)
+    return FALSE;
+  device->cuda->push (device->context);
+  const gboolean usable = device->cuda->describe (&engine->exec, error);
+  device->cuda->pop ();
+  if (!usable) {
+    gst_img_device_unref (device);
+    return FALSE;
+  }
+  engine->exec.backend = IMG_BACKEND_CUDA;
+  engine->exec.stream = device->compute;
+  gst_img_device_store (element, &engine->device, device);
+  return TRUE;
+}
+
+gboolean
+gst_img_engine_start (GstImgEngine *engine, GstElement *element, GstImgBackendChoice choice,
+    gint device_id, GError **error)
+{
+  g_autoptr (GError) no_gpu = NULL;
+
+  engine->exec = (ImgExec){ .backend = IMG_BACKEND_CPU };
+  if (!choose_from_environment (&choice, error))
+    return FALSE;
+  if (choice == GST_IMG_BACKEND_CPU && !IMG_HAVE_CPU)
+    return gst_img_fail_settings (error, "Property backend is cpu, but this build has only cuda");
+  if (choice != GST_IMG_BACKEND_CPU && !start_cuda (engine, element, device_id, &no_gpu)) {
+    /* A GPU that is there but fails is an error, not a reason to run a hundred times slower. */
+    if (choice == GST_IMG_BACKEND_CUDA || !IMG_HAVE_CPU ||
+        !g_error_matches (no_gpu, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND)) {
+      g_propagate_error (error, g_steal_pointer (&no_gpu));
+      return FALSE;
+    }
+  }
+  engine->in_pool = gst_img_pool_new (engine->device);
+  engine->out_pool = gst_img_pool_new (engine->device);
+
+  GstStructure *report = gst_structure_new (
+      "cudaimaging-backend", "backend", G_TYPE_STRING, engine->device ? "cuda" : "cpu", NULL);
+  if (no_gpu)
+    gst_structure_set (report, "reason", G_TYPE_STRING, no_gpu->message, NULL);
+  gst_element_post_message (element, gst_message_new_element (GST_OBJECT (element), report));
+  return TRUE;
+}
+
+static void
+release_work (GstImgEngine *engine)
+{
+  GST_IMG_WITH_DEVICE (engine->device);
+
+  img_exec_release (&engine->exec);
+  for (guint i = 0; engine->device && i < GST_IMG_JOBS_IN_FLIGHT; i++)
+    engine->device->cuda->free_event (g_steal_pointer (&engine->job_ends[i]));
+}
+
+void
+gst_img_engine_stop (GstImgEngine *engine, GstElement *element)
+{
+  release_work (engine);
+  g_clear_pointer (&engine->in_pool, gst_img_pool_close);
+  g_clear_pointer (&engine->out_pool, gst_img_pool_close);
+  gst_img_device_store (element, &engine->device, NULL);
+}
+
+/* The rows of a plane, and the bytes of each that hold pixels. */
+static gsize
+measure_plane (const GstVideoInfo *video, guint plane, gsize *row_bytes)
+{
+  gint components[GST_VIDEO_MAX_COMPONENTS];
+
+  gst_video_format_info_component (video->finfo, plane, components);
+  *row_bytes = (gsize) GST_VIDEO_INFO_COMP_WIDTH (video, components[0]) *
+      GST_VIDEO_INFO_COMP_PSTRIDE (video, components[0]);
+  return GST_VIDEO_INFO_COMP_HEIGHT (video, components[0]);
+}
+
+static gboolean
+frame_fits (const GstVideoInfo *video, const gsize *offsets, const gint *strides, gsize size)
+{
+  for (guint plane = 0; plane < GST_VIDEO_INFO_N_PLANES (video); plane++) {
+    gsize row_bytes;
+    const gsize rows = measure_plane (video, plane, &row_bytes);
+
+    if (strides[plane] < (gssize) row_bytes ||
+        offsets[plane] + (rows - 1) * strides[plane] + row_bytes > size)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+frame_has_padding (const GstVideoInfo *video)
+{
+  gsize pixel_bytes = 0;
+
+  for (guint plane = 0; plane < GST_VIDEO_INFO_N_PLANES (video); plane++) {
+    gsize row_bytes;
+    const gsize rows = measure_plane (video, plane, &row_bytes);
+    pixel_bytes += rows * row_bytes;
+  }
+  return pixel_bytes < video->size;
+}
+
+static GstImgData
+lay_out (
+    const GstImgInfo *info, guint8 *base, gsize size, const gsize *offsets, const gint *strides)
+{
+  GstImgData data = { .info = info, .data = base, .size = size };
+
+  for (guint plane = 0; info->is_video && plane < GST_VIDEO_INFO_N_PLANES (&info->video); plane++) {
+    data.planes[plane] = base + offsets[plane];
+    data.strides[plane] = strides[plane];
+  }
+  return data;
+}
+
+gboolean
+gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
+    GstImgAccess *access, GstImgData *data, GError **error)
+{
+  const GstVideoMeta *meta = info->is_video ? gst_buffer_get_video_meta (buffer) : NULL;
+  const gsize *offsets = meta ? meta->offset : info->video.offset;
+  const gint *strides = meta ? meta->stride : info->video.stride;
+  const gsize size = gst_buffer_get_size (buffer), expected = gst_img_info_bytes (info);
+  const gboolean varies = gst_img_info_is_variable (info);
+
+  if (info->is_video ? !frame_fits (&info->video, offsets, strides, size)
+                     : (varies ? size % expected != 0 : size != expected)) {
+    g_autofree gchar *layout = gst_img_info_describe (info);
+    return gst_img_fail_format (error, "A buffer has %zu bytes, but %s takes %s%zu", size, layout,
+        varies ? "a multiple of " : "", expected);
+  }
+  if (!gst_img_access_read (access, engine->device, buffer, engine->in_pool, error))
+    return FALSE;
+  *data = lay_out (info, access->data, size, offsets, strides);
+  return TRUE;
+}
+
+gboolean
+gst_img_engine_write (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
+    GstImgAccess *access, GstImgData *data, GError **error)
+{
+  const gsize size = gst_img_info_bytes (info);
+  GstImgEvent oldest = engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT];
+
+  if ((engine->device && !engine->device->cuda->await_event (oldest, error)) ||
+      !gst_img_access_write (access, engine->device, buffer, engine->out_pool, size, error))
+    return FALSE;
+  *data = lay_out (info, access->data, size, info->video.offset, info->video.stride);
+  /* No kernel writes between rows, and a frame should not differ there from one run to the next. */
+  if (info->is_video && frame_has_padding (&info->video) &&
+      !img_zero (&engine->exec, access->data, size))
+    return gst_img_fail_exec (error, &engine->exec);
+  return TRUE;
+}
+
+gboolean
+gst_img_engine_commit (GstImgEngine *engine, GstImgAccess *access, gboolean to_host, GError **error)
+{
+  const GstImgDevice *device = engine->device;
+  GstImgBlock *block = gst_img_memory_get_block (access->memory);
+
+  if (!gst_img_access_end (access, error))
+    return FALSE;
+  return !device ||
+      (device->cuda->record (
+           &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT], device->compute, error) &&
+          (!to_host || gst_img_block_prefetch (block, error)));
+}
+
+gboolean
+gst_img_engine_finish (GstImgEngine *engine, GError **error)
+{
+  const GstImgDevice *device = engine->device;
+  GST_IMG_WITH_DEVICE (device);
+
+  return !device ||
+      (device->cuda->await_stream (device->compute, error) &&
+          device->cuda->await_stream (device->download, error));
+}

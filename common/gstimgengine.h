@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A running back end, as a transform element holds it: where kernels run, the memory that they read
+ * and write, and the bound on how far the host may run ahead of the GPU. */
+#pragma once
+
+#include "common/gstimgmemory.h"
+#include "common/gstimgtransform.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The most jobs that an element has queued on the GPU. */
+#define GST_IMG_JOBS_IN_FLIGHT 4
+
+typedef enum {
+  GST_IMG_BACKEND_AUTO,
+  GST_IMG_BACKEND_CUDA,
+  GST_IMG_BACKEND_CPU
+} GstImgBackendChoice;
+
+extern const GEnumValue gst_img_backend_choices[];
+
+typedef struct {
+  GstImgDevice *device; /* NULL on the CPU; set under the element's object lock */
+  ImgExec exec;
+  GstAllocator *in_pool, *out_pool;
+  GstImgEvent job_ends[GST_IMG_JOBS_IN_FLIGHT];
+  guint jobs;
+} GstImgEngine;
+
+/* Starts a zeroed or stopped engine, and says on the bus which back end it has. */
+gboolean gst_img_engine_start (GstImgEngine *engine, GstElement *element,
+    GstImgBackendChoice choice, gint device_id, GError **error);
+void gst_img_engine_stop (GstImgEngine *engine, GstElement *element);
+
+/* Checks `buffer` against `info`, and makes it readable until gst_img_access_end(). */
+gboolean gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
+    GstImgAccess *access, GstImgData *data, GError **error);
+
+/* Gives an empty `buffer` memory for `info`, after waiting until a job may be queued. The job is
+ * closed by gst_img_engine_commit(), which starts the download if the result goes `to_host`. */
+gboolean gst_img_engine_write (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
+    GstImgAccess *access, GstImgData *data, GError **error);
+gboolean gst_img_engine_commit (
+    GstImgEngine *engine, GstImgAccess *access, gboolean to_host, GError **error);
+
+/* Waits for all that is queued. */
+gboolean gst_img_engine_finish (GstImgEngine *engine, GError **error);
+
+#pragma GCC visibility pop

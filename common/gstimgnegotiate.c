@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "common/gstimgnegotiate.h"
+
+static gboolean
+is_video (const GstStructure *structure)
+{
+  return gst_structure_has_name (structure, "video/x-raw");
+}
+
+static gboolean
+names_device (const GstCaps *caps, guint index)
+{
+  const GstCapsFeatures *features = gst_caps_get_features (caps, index);
+
+  return !gst_caps_features_is_any (features) &&
+      gst_caps_features_contains (features, GST_IMG_CAPS_FEATURE_DEVICE);
+}
+
+static GstStructure *
+structure_across (
+    const GstStructure *near, const GstStructure *far, gboolean keeps_rate, gboolean keeps_video)
+{
+  const GValue *rate = gst_structure_get_value (near, "framerate");
+
+  if (keeps_video && (is_video (near) || is_video (far)))
+    return gst_structure_intersect (near, far);
+  GstStructure *structure = gst_structure_copy (far);
+  if (keeps_rate && rate)
+    gst_structure_set_value (structure, "framerate", rate);
+  return structure;
+}
+
+GstCaps *
+gst_img_caps_across (
+    const GstCaps *caps, const GstCaps *template, gboolean keeps_rate, gboolean keeps_video)
+{
+  if (gst_caps_is_any (caps))
+    return gst_caps_copy (template);
+
+  GstCaps *result = gst_caps_new_empty ();
+  for (guint i = 0; i < gst_caps_get_size (caps); i++) {
+    for (guint j = 0; j < gst_caps_get_size (template); j++) {
+      GstStructure *structure = structure_across (gst_caps_get_structure (caps, i),
+          gst_caps_get_structure (template, j), keeps_rate, keeps_video);
+      if (structure)
+        result = gst_caps_merge_structure_full (
+            result, structure, gst_caps_features_copy (gst_caps_get_features (template, j)));
+    }
+  }
+  return result;
+}
+
+GstCaps *
+gst_img_caps_without_device (GstCaps *caps)
+{
+  caps = gst_caps_make_writable (caps);
+  for (guint i = gst_caps_get_size (caps); i-- > 0;)
+    if (names_device (caps, i))
+      gst_caps_remove_structure (caps, i);
+  return caps;
+}
+
+gboolean
+gst_img_caps_name_device (const GstCaps *caps)
+{
+  for (guint i = 0; i < gst_caps_get_size (caps); i++)
+    if (names_device (caps, i))
+      return TRUE;
+  return FALSE;
+}
+
+static GstCaps *
+agree (GstCaps *offer, const GstCaps *wanted)
+{
+  g_autoptr (GstCaps) common =
+      gst_caps_intersect_full (offer, (GstCaps *) wanted, GST_CAPS_INTERSECT_FIRST);
+
+  return gst_caps_is_empty (common) ? NULL : gst_caps_fixate (g_steal_pointer (&common));
+}
+
+GstCaps *
+gst_img_caps_choose (
+    const GstImgInfo *info, const GstCaps *wanted, gboolean has_device, GError **error)
+{
+  g_autoptr (GstCaps) on_host = gst_img_info_to_caps (info);
+  g_autoptr (GstCaps) on_device = gst_caps_copy (on_host);
+  GstCaps *caps = NULL;
+
+  gst_caps_set_features (on_device, 0, gst_caps_features_from_string (GST_IMG_CAPS_FEATURE_DEVICE));
+  if (has_device && gst_img_caps_name_device (wanted))
+    caps = agree (on_device, wanted);
+  if (!caps)
+    caps = agree (on_host, wanted);
+  if (caps)
+    return caps;
+
+  g_autofree gchar *ours = gst_img_info_describe (info);
+  g_autofree gchar *theirs = gst_caps_to_string (wanted);
+  if (gst_caps_is_empty (wanted))
+    gst_img_fail_layout (
+        error, "The output is %s, but the elements downstream cannot agree on any format", ours);
+  else
+    gst_img_fail_layout (error,
+        "The output is %s at %d/%d buffers a second%s, but downstream wants %.400s", ours,
+        info->fps_n, info->fps_d, has_device ? "" : " in system memory", theirs);
+  return NULL;
+}
+
+void
+gst_img_query_drop_pools (GstQuery *query)
+{
+  while (gst_query_get_n_allocation_pools (query) > 0)
+    gst_query_remove_nth_allocation_pool (query, 0);
+}

@@ -1,0 +1,395 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "common/gstimgsource.h"
+
+#include "common/gstimghost.h"
+#include "common/gstimgmemory.h"
+#include "common/gstimgnegotiate.h"
+
+typedef struct {
+  GstImgFraction framerate;
+  gint batch;
+
+  /* These four are also read by queries, under the object lock. */
+  GstImgReader *reader;
+  GstImgFraction rate;
+  gboolean loop;
+  GstImgDevice *device; /* only if downstream takes device memory */
+
+  guint64 position; /* in buffers, counting on through loops */
+  gsize steps_in_caps; /* 0 until the caps are set */
+  GstAllocator *pool;
+  GHashTable *kept; /* a loop's buffers, by their first step */
+  gsize room; /* the bytes that may still be kept */
+} GstImgSourcePrivate;
+
+typedef GstImgSourcePrivate Private;
+
+G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE (GstImgSource, gst_img_source, GST_TYPE_PUSH_SRC)
+
+#define PARENT GST_BASE_SRC_CLASS (gst_img_source_parent_class)
+
+static const GstImgProperty properties[] = {
+  GST_IMG_PROPERTY_FRACTION (Private, framerate, "framerate", GST_IMG_AT_START, "30/1",
+      "Buffers a second; it only paces playback"),
+  GST_IMG_PROPERTY_INT (Private, batch, "batch", GST_IMG_AT_START, 0, 0, G_MAXINT,
+      "Time steps in a buffer, along a first axis named frame; 0 for one step and no such axis"),
+  { NULL },
+};
+
+static Private *
+private_of (gpointer self)
+{
+  return gst_img_source_get_instance_private (self);
+}
+
+/* The run of time steps in one buffer. */
+typedef struct {
+  guint64 first;
+  gsize count;
+} Run;
+
+static gsize
+batch_of (const Private *priv)
+{
+  return MAX (priv->batch, 1);
+}
+
+static guint64
+buffers_in_pass (const Private *priv)
+{
+  return (priv->reader->steps + batch_of (priv) - 1) / batch_of (priv);
+}
+
+/* A seamless loop fills its batches across the join; any other pass ends with a short one. */
+static Run
+current_run (gpointer self)
+{
+  const Private *priv = private_of (self);
+  const guint64 steps = priv->reader->steps, batch = batch_of (priv);
+
+  if (priv->loop && GST_IMG_SOURCE_GET_CLASS (self)->seamless)
+    return (Run){ priv->position * batch % steps, batch };
+  const guint64 first = priv->position % buffers_in_pass (priv) * batch;
+  return (Run){ first, MIN (batch, steps - first) };
+}
+
+static GstClockTime
+time_of (const Private *priv, guint64 position)
+{
+  return gst_util_uint64_scale (position, priv->rate.d * GST_SECOND, priv->rate.n);
+}
+
+static GstImgInfo *
+describe_buffer (const Private *priv, gsize steps, GError **error)
+{
+  g_autoptr (GstImgInfo) info = gst_img_info_copy (priv->reader->info);
+
+  info->fps_n = priv->rate.n;
+  info->fps_d = priv->rate.d;
+  if (priv->batch > 0 &&
+      (gst_img_info_is_variable (info) || gst_img_info_find (info, "frame") >= 0 ||
+          !gst_img_info_insert_axis (info, 0, "frame", steps))) {
+    g_autofree gchar *layout = gst_img_info_describe (priv->reader->info);
+    gst_img_fail_settings (
+        error, "Property batch is %d, but steps of %s cannot be batched", priv->batch, layout);
+    return NULL;
+  }
+  return gst_img_info_validate (info, error) ? g_steal_pointer (&info) : NULL;
+}
+
+static void
+drop_memory (Private *priv)
+{
+  g_clear_pointer (&priv->kept, g_hash_table_unref);
+  g_clear_pointer (&priv->pool, gst_img_pool_close);
+}
+
+/* A loop keeps its buffers if they fit half the free device memory, or a quarter of the host's. */
+static void
+make_pool (Private *priv)
+{
+  GST_IMG_WITH_DEVICE (priv->device);
+  const gsize room =
+      priv->device ? priv->device->cuda->free_bytes () / 2 : gst_img_host_bytes () / 4;
+  const gboolean fits = gst_img_info_bytes (priv->reader->info) <= room / priv->reader->steps;
+
+  priv->pool = gst_img_pool_new (priv->device);
+  priv->kept = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) gst_buffer_unref);
+  priv->room = priv->loop && fits ? room : 0;
+}
+
+/* Before the first buffer, a rate that the user has not set yields to downstream's. */
+static void
+adopt_rate (GstBaseSrc *base, const GstCaps *wanted)
+{
+  Private *priv = private_of (base);
+  GstImgFraction rate;
+
+  if (priv->position == 0 && gst_caps_get_size (wanted) > 0 &&
+      !gst_img_settings_is_set (base, "framerate") &&
+      gst_structure_get_fraction (
+          gst_caps_get_structure (wanted, 0), "framerate", &rate.n, &rate.d) &&
+      rate.n > 0) {
+    GST_OBJECT_LOCK (base);
+    priv->rate = rate;
+    GST_OBJECT_UNLOCK (base);
+  }
+}
+
+/* Returns FALSE with no error if the pad is flushing. */
+static gboolean
+set_caps (GstBaseSrc *base, gsize steps, GError **error)
+{
+  Private *priv = private_of (base);
+  g_autoptr (GstCaps) wanted = gst_pad_peer_query_caps (base->srcpad, NULL);
+
+  if (!priv->device && gst_img_caps_name_device (wanted)) {
+    drop_memory (priv);
+    gst_img_device_store (
+        GST_ELEMENT (base), &priv->device, gst_img_device_open (GST_ELEMENT (base), -1, NULL));
+  }
+  if (!priv->pool)
+    make_pool (priv);
+  adopt_rate (base, wanted);
+
+  g_autoptr (GstImgInfo) info = describe_buffer (priv, steps, error);
+  g_autoptr (GstCaps) caps =
+      info ? gst_img_caps_choose (info, wanted, priv->device != NULL, error) : NULL;
+  if (!caps || !gst_base_src_set_caps (base, caps))
+    return FALSE;
+  priv->steps_in_caps = steps;
+  return TRUE;
+}
+
+/* A failure is left for create() to meet again, where it can be the only error. */
+static gboolean
+gst_img_source_negotiate (GstBaseSrc *base)
+{
+  private_of (base)->steps_in_caps = 0;
+  set_caps (base, current_run (base).count, NULL);
+  return TRUE;
+}
+
+static gboolean
+gst_img_source_decide_allocation (GstBaseSrc *base, GstQuery *query)
+{
+  gst_img_query_drop_pools (query);
+  return TRUE;
+}
+
+static GstBuffer *
+read_run (GstBaseSrc *base, Run run, GError **error)
+{
+  const Private *priv = private_of (base);
+  GstImgReader *reader = priv->reader;
+  g_autoptr (GstBuffer) buffer = gst_buffer_new ();
+  g_autoptr (GstAllocator) offered = NULL;
+  gsize step_bytes = gst_img_info_bytes (reader->info);
+  GstImgAccess access;
+
+  /* A cuda* element that was made to take system memory offers pinned memory for it. */
+  gst_base_src_get_allocator (base, &offered, NULL);
+  GstAllocator *pool = !priv->device && gst_img_is_pool (offered) ? offered : priv->pool;
+  if ((reader->measure && !reader->measure (reader, run.first, &step_bytes, error)) ||
+      !gst_img_access_write (&access, NULL, buffer, pool, step_bytes * run.count, error))
+    return NULL;
+  gboolean complete = TRUE;
+  for (gsize i = 0; complete && i < run.count; i++)
+    complete =
+        reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
+  gst_img_access_end (&access, NULL);
+  return complete ? g_steal_pointer (&buffer) : NULL;
+}
+
+/* A kept buffer goes out as a shallow copy, so nothing downstream can write to it. */
+static GstBuffer *
+fetch_run (GstBaseSrc *base, Run run, GError **error)
+{
+  Private *priv = private_of (base);
+  const GstBuffer *kept = g_hash_table_lookup (priv->kept, GSIZE_TO_POINTER (run.first));
+
+  if (kept)
+    return gst_buffer_copy (kept);
+  g_autoptr (GstBuffer) buffer = read_run (base, run, error);
+  if (!buffer || gst_buffer_get_size (buffer) >= priv->room)
+    return g_steal_pointer (&buffer);
+  if (priv->device &&
+      !gst_img_block_settle (gst_img_memory_get_block (gst_buffer_peek_memory (buffer, 0)), error))
+    return NULL;
+  priv->room -= gst_buffer_get_size (buffer);
+  g_hash_table_insert (priv->kept, GSIZE_TO_POINTER (run.first), gst_buffer_ref (buffer));
+  return gst_buffer_copy (buffer);
+}
+
+static GstFlowReturn
+gst_img_source_create (GstPushSrc *source, GstBuffer **output)
+{
+  GstBaseSrc *base = GST_BASE_SRC (source);
+  Private *priv = private_of (base);
+  const Run run = current_run (base);
+  GError *error = NULL;
+
+  if (!priv->loop && priv->position >= buffers_in_pass (priv))
+    return GST_FLOW_EOS;
+  GstBuffer *buffer = priv->steps_in_caps == run.count || set_caps (base, run.count, &error)
+      ? fetch_run (base, run, &error)
+      : NULL;
+  if (error) {
+    gst_img_post_error (base, error);
+    return GST_IMG_FLOW_REPORTED;
+  }
+  if (!buffer)
+    return GST_PAD_IS_FLUSHING (base->srcpad) ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
+
+  if (run.first == 0 && priv->reader->steps > 1 && !GST_IMG_SOURCE_GET_CLASS (base)->seamless)
+    GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+  GST_BUFFER_OFFSET (buffer) = priv->position++;
+  GST_BUFFER_OFFSET_END (buffer) = priv->position;
+  GST_BUFFER_PTS (buffer) = time_of (priv, GST_BUFFER_OFFSET (buffer));
+  GST_BUFFER_DURATION (buffer) = time_of (priv, priv->position) - GST_BUFFER_PTS (buffer);
+  *output = buffer;
+  return GST_FLOW_OK;
+}
+
+static gboolean
+gst_img_source_is_seekable (GstBaseSrc *base)
+{
+  return !gst_base_src_is_live (base);
+}
+
+static gboolean
+gst_img_source_do_seek (GstBaseSrc *base, GstSegment *segment)
+{
+  Private *priv = private_of (base);
+
+  if (segment->rate < 0)
+    return FALSE;
+  /* Timestamps are rounded down, so the buffer that covers a time may begin a nanosecond later. */
+  priv->position =
+      gst_util_uint64_scale_ceil (segment->position + 1, priv->rate.n, priv->rate.d * GST_SECOND) -
+      1;
+  segment->time = segment->start;
+  return TRUE;
+}
+
+static void
+gst_img_source_get_times (
+    GstBaseSrc *base, GstBuffer *buffer, GstClockTime *start, GstClockTime *end)
+{
+  const gboolean live = gst_base_src_is_live (base);
+
+  *start = live ? GST_BUFFER_PTS (buffer) : GST_CLOCK_TIME_NONE;
+  *end = live ? *start + GST_BUFFER_DURATION (buffer) : GST_CLOCK_TIME_NONE;
+}
+
+static gboolean
+gst_img_source_query (GstBaseSrc *base, GstQuery *query)
+{
+  Private *priv = private_of (base);
+  GstFormat format = GST_FORMAT_UNDEFINED;
+
+  if (gst_img_device_answer (GST_ELEMENT (base), &priv->device, query))
+    return TRUE;
+  GST_OBJECT_LOCK (base);
+  const GstClockTime period = priv->reader ? time_of (priv, 1) : GST_CLOCK_TIME_NONE;
+  const GstClockTime duration =
+      priv->reader && !priv->loop ? time_of (priv, buffers_in_pass (priv)) : GST_CLOCK_TIME_NONE;
+  GST_OBJECT_UNLOCK (base);
+
+  if (GST_QUERY_TYPE (query) == GST_QUERY_DURATION)
+    gst_query_parse_duration (query, &format, NULL);
+  if (format == GST_FORMAT_TIME && GST_CLOCK_TIME_IS_VALID (duration)) {
+    gst_query_set_duration (query, format, (gint64) duration);
+    return TRUE;
+  }
+  if (GST_QUERY_TYPE (query) == GST_QUERY_LATENCY && gst_base_src_is_live (base) &&
+      GST_CLOCK_TIME_IS_VALID (period)) {
+    gst_query_set_latency (query, TRUE, period, GST_CLOCK_TIME_NONE);
+    return TRUE;
+  }
+  return PARENT->query (base, query);
+}
+
+static gboolean
+open_reader (GstImgSource *self, GError **error)
+{
+  Private *priv = private_of (self);
+  gboolean loop = FALSE;
+
+  if (!gst_img_settings_sync (self, NULL, error))
+    return FALSE;
+  if (priv->framerate.n == 0)
+    return gst_img_fail_settings (error, "Property framerate is 0, but must be positive");
+  GstImgReader *reader = GST_IMG_SOURCE_GET_CLASS (self)->open (self, &loop, error);
+  if (!reader)
+    return FALSE;
+
+  const gboolean has_own_rate =
+      reader->info->fps_n > 0 && !gst_img_settings_is_set (self, "framerate");
+  GST_OBJECT_LOCK (self);
+  priv->reader = reader;
+  priv->loop = loop;
+  priv->rate =
+      has_own_rate ? (GstImgFraction){ reader->info->fps_n, reader->info->fps_d } : priv->framerate;
+  GST_OBJECT_UNLOCK (self);
+  priv->position = priv->steps_in_caps = 0;
+  return TRUE;
+}
+
+static void
+close_reader (GstImgSource *self)
+{
+  Private *priv = private_of (self);
+
+  GST_OBJECT_LOCK (self);
+  GstImgReader *reader = g_steal_pointer (&priv->reader);
+  GST_OBJECT_UNLOCK (self);
+  g_clear_pointer (&reader, gst_img_reader_free);
+  drop_memory (priv);
+  gst_img_device_store (GST_ELEMENT (self), &priv->device, NULL);
+}
+
+/* The reader is opened here because a failed start() would add an error of the parent's own. */
+static GstStateChangeReturn
+gst_img_source_change_state (GstElement *element, GstStateChange transition)
+{
+  const gboolean starting = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
+  GError *error = NULL;
+
+  if (starting && !open_reader (GST_IMG_SOURCE (element), &error)) {
+    gst_img_post_error (element, error);
+    return GST_STATE_CHANGE_FAILURE;
+  }
+  const GstStateChangeReturn result =
+      GST_ELEMENT_CLASS (PARENT)->change_state (element, transition);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY ||
+      (starting && result == GST_STATE_CHANGE_FAILURE))
+    close_reader (GST_IMG_SOURCE (element));
+  return result;
+}
+
+static void
+gst_img_source_class_init (GstImgSourceClass *klass)
+{
+  static GstStaticPadTemplate template = GST_STATIC_PAD_TEMPLATE (
+      "src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS (GST_IMG_ARRAY_CAPS));
+  GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS (klass);
+
+  gst_img_settings_install_at (klass, properties, g_type_class_get_instance_private_offset (klass));
+  gst_element_class_add_static_pad_template (GST_ELEMENT_CLASS (klass), &template);
+  GST_ELEMENT_CLASS (klass)->change_state = gst_img_source_change_state;
+  base_class->negotiate = gst_img_source_negotiate;
+  base_class->decide_allocation = gst_img_source_decide_allocation;
+  base_class->is_seekable = gst_img_source_is_seekable;
+  base_class->do_seek = gst_img_source_do_seek;
+  base_class->get_times = gst_img_source_get_times;
+  base_class->query = gst_img_source_query;
+  GST_PUSH_SRC_CLASS (klass)->create = gst_img_source_create;
+}
+
+static void
+gst_img_source_init (GstImgSource *self)
+{
+  gst_base_src_set_format (GST_BASE_SRC (self), GST_FORMAT_TIME);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Times a launch line in steady state, for the benchmark.
+ *
+ *   time-pipeline LINE SECONDS RESULT    LINE is endless and lacks its sink
+ *   time-pipeline --probe BACKEND        succeeds if that back end runs here
+ *
+ * The first output's bytes go to the file RESULT. After a warm-up, the wall time of each of several
+ * rounds of buffers, up to the end of its last one on the GPU, is shared among them. The median and
+ * the other figures are printed as JSON. */
+
+#include "common/gstimgcounters.h"
+#include "common/gstimgmemory.h"
+#include "common/gstimgtransform.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ROUNDS 9
+
+typedef struct {
+  const gchar *result_path;
+  gdouble seconds;
+  gchar *caps;
+  guint64 round_length, remaining;
+  gint64 round_start;
+  gint round; /* negative while warming up */
+  gdouble times[ROUNDS];
+} Timer;
+
+static void
+await_buffer (GstBuffer *buffer)
+{
+  GstMemory *memory = gst_buffer_peek_memory (buffer, 0);
+  GstMapInfo map;
+
+  if (gst_memory_is_type (memory, GST_IMG_MEMORY_TYPE) &&
+      gst_memory_map (memory, &map, GST_MAP_READ | GST_IMG_MAP_DEVICE))
+    gst_memory_unmap (memory, &map);
+}
+
+static void
+save_result (Timer *timer, GstBuffer *buffer, GstPad *pad)
+{
+  g_autoptr (GstCaps) caps = gst_pad_get_current_caps (pad);
+  GstMapInfo map;
+
+  timer->caps = gst_caps_to_string (caps);
+  if (!gst_buffer_map (buffer, &map, GST_MAP_READ) ||
+      !g_file_set_contents_full (timer->result_path, (gchar *) map.data, (gssize) map.size,
+          G_FILE_SET_CONTENTS_NONE, 0644, NULL))
+    g_error ("Cannot write %s", timer->result_path);
+  gst_buffer_unmap (buffer, &map);
+}
+
+static void
+on_buffer (GstElement *sink, GstBuffer *buffer, GstPad *pad, Timer *timer)
+{
+  if (timer->round == ROUNDS || --timer->remaining > 0)
+    return;
+  await_buffer (buffer);
+  const gdouble each = (gdouble) (g_get_monotonic_time () - timer->round_start) / 1e6 /
+      (gdouble) timer->round_length;
+
+  if (!timer->caps)
+    save_result (timer, buffer, pad);
+  if (timer->round >= 0)
+    timer->times[timer->round] = each;
+  else if (timer->round == -1)
+    timer->round_length = (guint64) (timer->seconds / ROUNDS / MAX (each, 1e-6)) + 1;
+  if (++timer->round == ROUNDS)
+    gst_element_post_message (
+        sink, gst_message_new_application (NULL, gst_structure_new_empty ("done")));
+  timer->remaining = timer->round_length;
+  timer->round_start = g_get_monotonic_time ();
+}
+
+static int
+compare_times (const void *a, const void *b)
+{
+  return (*(const gdouble *) a > *(const gdouble *) b) -
+      (*(const gdouble *) a < *(const gdouble *) b);
+}
+
+static void
+print_figures (Timer *timer)
+{
+  g_auto (GStrv) parts = g_strsplit (timer->caps, ", acquisition=", 2);
+  g_autofree gchar *caps = g_strescape (parts[0], NULL);
+
+  qsort (timer->times, ROUNDS, sizeof (gdouble), compare_times);
+  printf ("{\"seconds\": %g, \"least\": %g, \"most\": %g, \"peak-device-bytes\": %" G_GINT64_FORMAT
+          ", \"caps\": \"%s\"}\n",
+      timer->times[ROUNDS / 2], timer->times[0], timer->times[ROUNDS - 1],
+      gst_img_count_get (GST_IMG_COUNT_PEAK_DEVICE_BYTES), caps);
+}
+
+static int
+time_line (const gchar *line, Timer *timer)
+{
+  g_autofree gchar *whole = g_strconcat (line,
+      " ! fakesink name=timer sync=false signal-handoffs=true enable-last-sample=false", NULL);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (GstElement) pipeline =
+      gst_parse_launch_full (whole, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &error);
+
+  if (pipeline) {
+    g_autoptr (GstElement) sink = gst_bin_get_by_name (GST_BIN (pipeline), "timer");
+
+    g_signal_connect (sink, "handoff", G_CALLBACK (on_buffer), timer);
+    gst_element_set_state (pipeline, GST_STATE_PLAYING);
+    g_autoptr (GstMessage) message = gst_bus_timed_pop_filtered (GST_ELEMENT_BUS (pipeline),
+        GST_CLOCK_TIME_NONE, GST_MESSAGE_ERROR | GST_MESSAGE_EOS | GST_MESSAGE_APPLICATION);
+    if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
+      gst_message_parse_error (message, &error, NULL);
+    gst_element_set_state (pipeline, GST_STATE_NULL);
+  }
+  if (timer->round < ROUNDS) {
+    g_printerr ("%s\n", error ? error->message : "The stream ended too soon");
+    return EXIT_FAILURE;
+  }
+  print_figures (timer);
+  return EXIT_SUCCESS;
+}
+
+int
+main (int argc, char **argv)
+{
+  gst_init (NULL, NULL);
+  if (argc == 3 && g_str_equal (argv[1], "--probe"))
+    return !gst_img_has_backend (
+        g_str_equal (argv[2], "cuda") ? IMG_BACKEND_CUDA : IMG_BACKEND_CPU);
+  if (argc != 4) {
+    g_printerr ("usage: time-pipeline LINE SECONDS RESULT | --probe BACKEND\n");
+    return EXIT_FAILURE;
+  }
+  /* The first round is one buffer; two more fill the pools and measure the pace. */
+  Timer timer = { .result_path = argv[3],
+    .seconds = g_ascii_strtod (argv[2], NULL),
+    .round_length = 4,
+    .remaining = 1,
+    .round = -3 };
+  const int status = time_line (argv[1], &timer);
+  g_free (timer.caps);
+  return status;
+}
