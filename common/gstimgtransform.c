@@ -97,7 +97,9 @@ gst_img_transform_transform_caps (
       gst_img_caps_across (caps, template, !GST_IMG_TRANSFORM_GET_CLASS (base)->changes_rate,
           takes_video (base->sinkpad) && takes_video (base->srcpad));
 
-  if (g_atomic_int_get (&private_of (base)->active_backend) == GST_IMG_BACKEND_CPU)
+  /* The source side keeps it, so that a peer which insists on it hears from us why it cannot. */
+  if (direction == GST_PAD_SRC &&
+      g_atomic_int_get (&private_of (base)->active_backend) == GST_IMG_BACKEND_CPU)
     result = gst_img_caps_without_device (result);
   return filter ? gst_caps_intersect_full (filter, result, GST_CAPS_INTERSECT_FIRST)
                 : g_steal_pointer (&result);

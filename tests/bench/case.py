@@ -46,4 +46,5 @@ class Case:
     fields: Mapping[str, object] = field(default_factory=dict)  # of the input's caps
     # Each may raise ImportError, which means that it is not installed.
     peers: Mapping[str, Callable[[], Peer]] = field(default_factory=dict)
+    on_cpu: bool = False  # whether the peers are timed beside the CPU back end, not beside CUDA
     parts: int = 1  # times are reported per part of a buffer, such as per iteration

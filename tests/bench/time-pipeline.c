@@ -2,12 +2,12 @@
 
 /* Times a launch line in steady state, for the benchmark.
  *
- *   time-pipeline LINE SECONDS RESULT    LINE is endless and lacks its sink
- *   time-pipeline --probe BACKEND        succeeds if that back end runs here
+ *   time-pipeline LINE SECONDS RESULT WARM-UP   LINE is endless and lacks its sink
+ *   time-pipeline --probe BACKEND               succeeds if that back end runs here
  *
- * The first output's bytes go to the file RESULT. After a warm-up, the wall time of each of several
- * rounds of buffers, up to the end of its last one on the GPU, is shared among them. The median and
- * the other figures are printed as JSON. */
+ * The first output's bytes go to the file RESULT. After WARM-UP more, the wall time of each of
+ * several rounds of buffers, up to the end of its last one on the GPU, is shared among them. The
+ * median and the other figures are printed as JSON. */
 
 #include "common/gstimgcounters.h"
 #include "common/gstimgmemory.h"
@@ -64,7 +64,9 @@ on_buffer (GstElement *sink, GstBuffer *buffer, GstPad *pad, Timer *timer)
 
   if (!timer->caps)
     save_result (timer, buffer, pad);
-  if (timer->round >= 0)
+  if (timer->round == -2)
+    timer->round_length = 4;
+  else if (timer->round >= 0)
     timer->times[timer->round] = each;
   else if (timer->round == -1)
     timer->round_length = (guint64) (timer->seconds / ROUNDS / MAX (each, 1e-6)) + 1;
@@ -130,14 +132,14 @@ main (int argc, char **argv)
   if (argc == 3 && g_str_equal (argv[1], "--probe"))
     return !gst_img_has_backend (
         g_str_equal (argv[2], "cuda") ? IMG_BACKEND_CUDA : IMG_BACKEND_CPU);
-  if (argc != 4) {
-    g_printerr ("usage: time-pipeline LINE SECONDS RESULT | --probe BACKEND\n");
+  if (argc != 5) {
+    g_printerr ("usage: time-pipeline LINE SECONDS RESULT WARM-UP | --probe BACKEND\n");
     return EXIT_FAILURE;
   }
   /* The first round is one buffer; two more fill the pools and measure the pace. */
   Timer timer = { .result_path = argv[3],
     .seconds = g_ascii_strtod (argv[2], NULL),
-    .round_length = 4,
+    .round_length = g_ascii_strtoull (argv[4], NULL, 10) + 2,
     .remaining = 1,
     .round = -3 };
   const int status = time_line (argv[1], &timer);

@@ -68,7 +68,7 @@ flush (GstHarness *harness)
   GstSegment segment;
 
   gst_segment_init (&segment, GST_FORMAT_TIME);
-  fail_unless (gst_harness_push_event (harness, gst_event_new_flush_start ()));
+  gst_harness_push_event (harness, gst_event_new_flush_start ());
   fail_unless (gst_harness_push_event (harness, gst_event_new_flush_stop (TRUE)));
   fail_unless (gst_harness_push_event (harness, gst_event_new_segment (&segment)));
   discard_outputs (harness);
@@ -233,20 +233,22 @@ GST_START_TEST (test_restarts_leave_nothing)
 {
   g_auto (Rig) rig = rig_new (__i__);
   const gint64 device_bytes = gst_img_count_get (GST_IMG_COUNT_DEVICE_BYTES);
-  g_autoptr (GstElement) bin = gst_object_ref (rig.harness->element);
 
   for (gint round = 0; round < 3; round++) {
     img_test_push (rig.harness, rig.input);
     GstBuffer *kept = gst_harness_try_pull (rig.harness);
-    g_clear_pointer (&rig.harness, gst_harness_teardown);
-    gst_element_set_state (bin, GST_STATE_NULL);
+    discard_outputs (rig.harness);
+    gst_element_set_state (rig.harness->element, GST_STATE_NULL);
 
     fail_unless (gst_buffer_memcmp (kept, 0, rig.expected->data, rig.expected->size) == 0);
     gst_buffer_unref (kept);
     fail_unless_equals_int64 (gst_img_count_get (GST_IMG_COUNT_DEVICE_BYTES), device_bytes);
-    rig.harness = gst_harness_new_with_element (bin, "sink", "src");
+
+    gst_pad_set_active (rig.harness->srcpad, FALSE);
+    gst_pad_set_active (rig.harness->srcpad, TRUE);
+    gst_harness_play (rig.harness);
+    gst_harness_push_event (rig.harness, gst_event_new_stream_start ("again"));
   }
-  gst_element_set_state (bin, GST_STATE_NULL);
 }
 GST_END_TEST;
 

@@ -131,7 +131,10 @@ log_error (GstBus *bus, GstMessage *message, gpointer errors)
   if (GST_MESSAGE_TYPE (message) & (GST_MESSAGE_ERROR | GST_MESSAGE_EOS) &&
       !GST_MESSAGE_TYPE_IS_EXTENDED (message))
     gst_bus_post (bus, gst_message_new_application (NULL, gst_structure_new_empty ("ended")));
-  return GST_MESSAGE_SRC (message) ? GST_BUS_DROP : GST_BUS_PASS;
+  if (!GST_MESSAGE_SRC (message))
+    return GST_BUS_PASS;
+  gst_message_unref (message);
+  return GST_BUS_DROP;
 }
 
 /* The errors of a top-level element from now on. It posts "ended" after each, and at EOS. */

@@ -1,0 +1,148 @@
+"""Times each workload through its elements and through its peers, and checks every result."""
+
+import argparse
+import fnmatch
+import importlib
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.case import Case, Peer, Setup
+from support.launching import BUILD, has_backend, save
+
+# An input smaller than this comes in several copies, so that it is never found in a cache.
+ROTATION_BYTES = 128 << 20
+MOST_COPIES = 64
+ROUNDS = 9
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    error: float
+    peak_bytes: int = 0
+
+
+def find_workloads() -> dict[str, Callable[[Setup], Case]]:
+    found = {}
+    for path in sorted(Path(__file__).with_name("workloads").glob("*.py")):
+        found.update(importlib.import_module(f"bench.workloads.{path.stem}").WORKLOADS)
+    return found
+
+
+def read_output(path: Path, caps: str) -> np.ndarray:
+    """An array in its shape, or the bytes of a video frame."""
+    fields = dict(re.findall(r'([\w-]+)=\(\w+\)"?([^,"]+)', caps.replace("\\", "")))
+    if "axes" not in fields:
+        return np.fromfile(path, np.uint8)
+    shape = [int(fields[axis]) for axis in fields["axes"].split(":")]
+    return np.fromfile(path, fields["type"]).reshape(shape)
+
+
+def time_elements(case: Case, setup: Setup, backend: str, seconds: float) -> Result:
+    copies = 1 if setup.small else min(-(-ROTATION_BYTES // case.data.nbytes), MOST_COPIES)
+    steps = (
+        np.broadcast_to(case.data, (copies, *case.data.shape)) if copies > 1 else case.data[None]
+    )
+    source = save(setup.folder / "input.npy", steps, f"time:{case.axes}", case.fields)
+    line = f"arrayfilesrc location={source} loop=true ! {case.line}"
+    if backend == "cuda":
+        line += " ! application/x-ndarray(memory:CUDALinear);video/x-raw"
+
+    output = setup.folder / "output.raw"
+    command = [str(BUILD / "tests" / "time-pipeline"), line, str(seconds), str(output), str(copies)]
+    environment = {**os.environ, "GST_IMG_BACKEND": backend}
+    figures = json.loads(subprocess.check_output(command, env=environment))
+    error = case.error(read_output(output, figures["caps"]))
+    # The spare copies of the input are the benchmark's, not the pipeline's.
+    peak = max(figures["peak-device-bytes"] - (copies - 1) * case.data.nbytes, 0)
+    return Result(figures["seconds"], error, peak)
+
+
+def time_peer(case: Case, peer: Peer, seconds: float) -> Result:
+    def each(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            result = peer.run()
+        peer.wait(result)
+        return (time.perf_counter() - start) / count
+
+    first = peer.run()
+    peer.wait(first)
+    error = case.error(peer.fetch(first))
+    count = int(seconds / ROUNDS / each(2)) + 1
+    return Result(statistics.median(each(count) for _ in range(ROUNDS)), error)
+
+
+def show(name: str, who: str, case: Case, result: Result, remark: str) -> None:
+    milliseconds = 1e3 * result.seconds / case.parts
+    print(f"{name:24} {who:14} {milliseconds:10.4g} {result.error:9.1e}  {remark}", flush=True)
+
+
+def run_peers(name: str, case: Case, ours: Result, seconds: float) -> None:
+    for who, make_peer in case.peers.items():
+        try:
+            theirs = time_peer(case, make_peer(), seconds)
+        except ImportError:
+            print(f"{name:24} {who:14} not installed")
+        except Exception as failure:  # A broken peer must not cost the other figures.
+            print(f"{name:24} {who:14} failed: {failure!r}")
+        else:
+            show(name, who, case, theirs, f"{theirs.seconds / ours.seconds:.2f} times ours")
+
+
+def run_workload(name: str, make: Callable[[Setup], Case], options: argparse.Namespace) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        setup = Setup(Path(folder), np.random.default_rng(options.seed), options.small)
+        case = make(setup)
+        try:
+            ours = time_elements(case, setup, options.backend, options.seconds)
+        except subprocess.CalledProcessError:
+            print(f"{name:24} {options.backend:14} FAILED")
+            return False
+        right = ours.error <= case.limit
+        remark = f"{ours.peak_bytes / 1e6:.0f} MB on the device" if ours.peak_bytes else ""
+        show(name, options.backend, case, ours, remark if right else f"WRONG: over {case.limit:g}")
+        if options.peers and (options.backend == "cuda") != case.on_cpu:
+            run_peers(name, case, ours, options.seconds)
+        return right
+
+
+def main() -> int:
+    workloads = find_workloads()
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"patterns for any of: {', '.join(workloads)}")
+    parser.add_argument("--backend", choices=["cuda", "cpu"], help="default: cuda if it runs here")
+    parser.add_argument("--small", action="store_true", help="tiny sizes, to see that it works")
+    parser.add_argument("--no-peers", dest="peers", action="store_false")
+    parser.add_argument("--seconds", type=float, default=0.3, help="spent timing each")
+    parser.add_argument("--seed", type=int, help="for the random data; default: a fresh one")
+    options = parser.parse_args()
+    options.backend = options.backend or ("cuda" if has_backend("cuda") else "cpu")
+    for pattern in options.names:
+        if not fnmatch.filter(workloads, pattern):
+            parser.error(f"no workload is called {pattern}")
+
+    # JAX would otherwise take most of the card, and leave none for what runs after it.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    print(f"{'workload':24} {'run by':14} {'ms':>10} {'error':>9}")
+    verdicts = [
+        run_workload(name, make, options)
+        for name, make in workloads.items()
+        if any(fnmatch.fnmatch(name, pattern) for pattern in options.names or ["*"])
+    ]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
