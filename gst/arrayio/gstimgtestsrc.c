@@ -98,6 +98,7 @@ gst_img_test_src_class_init (GstImgTestSrcClass *klass)
   gst_img_settings_install (klass, properties);
   GST_ELEMENT_CLASS (klass)->change_state = change_state;
   GST_IMG_SOURCE_CLASS (klass)->open = open_phantom;
+  GST_IMG_SOURCE_CLASS (klass)->seamless = TRUE;
 }
 
 static void
