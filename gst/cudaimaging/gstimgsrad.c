@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/**
+ * SECTION:element-cudasrad
+ * @title: cudasrad
+ *
+ * Smooths speckle and keeps edges, by speckle reducing anisotropic diffusion. Takes 8-bit video,
+ * whose luma it filters, and float or complex images and volumes, whose filtered magnitude it
+ * gives.
+ *
+ * |[
+ * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! videoconvert !
+ * autovideosink
+ * ]|
+ */
+
+#include "common/gstimgtransform.h"
+#include "kernels/srad/srad.h"
+
+GST_DEBUG_CATEGORY_STATIC (srad_debug);
+#define GST_CAT_DEFAULT srad_debug
+
+/* The formats whose first plane is 8-bit luma and nothing else. */
+#define VIDEO_FORMATS \
+  "{ GRAY8, I420, YV12, NV12, NV21, Y42B, NV16, NV61, Y444, NV24, Y41B, YUV9, YVU9, A420 }"
+#define CAPS GST_IMG_ARRAY_CAPS "; " GST_VIDEO_CAPS_MAKE (VIDEO_FORMATS)
+
+#define GST_IMG_TYPE_SRAD (gst_img_srad_get_type ())
+G_DECLARE_FINAL_TYPE (GstImgSrad, gst_img_srad, GST_IMG, SRAD, GstImgTransform)
+
+struct _GstImgSrad {
+  GstImgTransform parent;
+
+  ImgSradSettings settings;
+  gint roi_first[IMG_SRAD_AXES], roi_size[IMG_SRAD_AXES];
+
+  ImgSradParams params;
+  ImgSradPlan *plan;
+};
+
+G_DEFINE_TYPE (GstImgSrad, gst_img_srad, GST_IMG_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DECLARE (cudasrad);
+GST_ELEMENT_REGISTER_DEFINE (cudasrad, "cudasrad", GST_RANK_NONE, GST_IMG_TYPE_SRAD);
+
+static const struct {
+  const gchar *name, *roi_first, *roi_size;
+} axes[IMG_SRAD_AXES] = {
+  { "z", "roi-z", "roi-depth" },
+  { "y", "roi-y", "roi-height" },
+  { "x", "roi-x", "roi-width" },
+};
+
+static const GEnumValue modes[] = {
+  { IMG_SRAD_Q0_AUTO, "Estimated once a frame, and lowered as the speckle fades", "auto" },
+  { IMG_SRAD_Q0_ROI, "Measured in the region before every iteration", "roi" },
+  { IMG_SRAD_Q0_FIXED, "The q0 property", "fixed" },
+  { 0 },
+};
+
+#define ROI_PROPERTY(field, name, blurb) \
+  GST_IMG_PROPERTY_INT (GstImgSrad, field, name, GST_IMG_LIVE, 0, 0, G_MAXINT, blurb)
+
+static const GstImgProperty properties[] = {
+  GST_IMG_PROPERTY_INT (GstImgSrad, settings.iterations, "iterations", GST_IMG_LIVE, 20, 0, 100000,
+      "Diffusion steps for each frame"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.lambda, "lambda", GST_IMG_LIVE, 0.8, 0, 1,
+      "Time step of an iteration; the scheme is unstable above 1"),
+  GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.mode, "q0-mode", GST_IMG_LIVE, IMG_SRAD_Q0_AUTO,
+      modes, "Where q0, the variation that counts as speckle, comes from"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.q0, "q0", GST_IMG_LIVE, 0.25, 0, 100,
+      "Standard deviation over mean of pure speckle, for q0-mode=fixed"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.strength, "strength", GST_IMG_LIVE, 1, 0, 1000,
+      "Factor on q0 squared: more smooths stronger edges away, and 0 filters nothing"),
+  ROI_PROPERTY (roi_first[IMG_SRAD_X], "roi-x", "First x sample of the region that gives q0"),
+  ROI_PROPERTY (roi_first[IMG_SRAD_Y], "roi-y", "First y sample of the region that gives q0"),
+  ROI_PROPERTY (roi_first[IMG_SRAD_Z], "roi-z", "First z sample of the region that gives q0"),
+  ROI_PROPERTY (roi_size[IMG_SRAD_X], "roi-width", "Samples of the region along x (0: to the end)"),
+  ROI_PROPERTY (
+      roi_size[IMG_SRAD_Y], "roi-height", "Samples of the region along y (0: to the end)"),
+  ROI_PROPERTY (roi_size[IMG_SRAD_Z], "roi-depth", "Samples of the region along z (0: to the end)"),
+  { 0 },
+};
+
+static gboolean
+describe_array (const GstImgInfo *in, ImgSradParams *params, GError **error)
+{
+  gint batch_axes =
+      gst_img_info_expect (in, GST_IMG_TYPE_FLOAT32 | GST_IMG_TYPE_COMPLEX64, "z:y:x|y:x", error);
+  if (batch_axes < 0)
+    return FALSE;
+
+  gboolean spaced = TRUE;
+  params->format = in->type == GST_IMG_TYPE_FLOAT32 ? IMG_SRAD_FLOAT : IMG_SRAD_COMPLEX;
+  params->entries = gst_img_info_count (in, 0, batch_axes);
+  for (gint axis = 0; axis < IMG_SRAD_AXES; axis++) {
+    const gchar *name = axes[axis].name;
+    gdouble spacing = gst_img_info_get_axis_double (in, name, "spacing", 0);
+
+    params->size[axis] =
+        gst_img_info_find (in, name) >= batch_axes ? gst_img_info_size (in, name) : 1;
+    params->spacing[axis] = fabs (spacing);
+    if (params->size[axis] > 1 && !isfinite (spacing))
+      return gst_img_fail_layout (
+          error, "The caps have %s-spacing=%g; expected a finite number", name, spacing);
+    spaced &= params->size[axis] == 1 || spacing != 0;
+  }
+  /* Spacings can only be compared if every axis has one. */
+  for (gint axis = 0; axis < IMG_SRAD_AXES && !spaced; axis++)
+    params->spacing[axis] = 1;
+  return TRUE;
+}
+
+static gboolean
+describe_input (const GstImgInfo *in, ImgSradParams *params, GError **error)
+{
+  if (!in->is_video)
+    return describe_array (in, params, error);
+  *params = (ImgSradParams){ IMG_SRAD_GREY8, 1,
+    { 1, GST_VIDEO_INFO_HEIGHT (&in->video), GST_VIDEO_INFO_WIDTH (&in->video) }, { 1, 1, 1 } };
+  return TRUE;
+}
+
+static gboolean
+gst_img_srad_shape (GstImgTransform *base, const GstImgInfo *in, GstImgInfo *out, GError **error)
+{
+  ImgSradParams params;
+
+  if (!in->is_video)
+    out->type = GST_IMG_TYPE_FLOAT32;
+  return describe_input (in, &params, error);
+}
+
+/* Not an error, since an application that changes modes while playing leaves these set. */
+static void
+warn_of_unused_properties (GstImgSrad *self)
+{
+  gboolean fixed = self->settings.mode == IMG_SRAD_Q0_FIXED;
+  const gchar *unused = !fixed && gst_img_settings_is_set (self, "q0") ? "q0" : NULL;
+
+  for (gint axis = 0; axis < IMG_SRAD_AXES && fixed; axis++) {
+    if (self->roi_size[axis] > 0)
+      unused = axes[axis].roi_size;
+    if (self->roi_first[axis] > 0)
+      unused = axes[axis].roi_first;
+  }
+  if (unused)
+    GST_ELEMENT_WARNING (self, RESOURCE, SETTINGS,
+        ("%s has no effect with q0-mode=%s; it needs q0-mode=%s", unused,
+            modes[self->settings.mode].value_nick, fixed ? "auto or roi" : "fixed"),
+        (NULL));
+}
+
+static gboolean
+gst_img_srad_prepare (GstImgTransform *base, ImgExec *exec, const GstImgInfo *in,
+    const GstImgInfo *out, GError **error)
+{
+  GstImgSrad *self = GST_IMG_SRAD (base);
+  const gsize *size = self->params.size;
+
+  if (!describe_input (in, &self->params, error))
+    return FALSE;
+  GST_DEBUG_OBJECT (self, "%zu entries of %zu x %zu x %zu", self->params.entries, size[IMG_SRAD_Z],
+      size[IMG_SRAD_Y], size[IMG_SRAD_X]);
+  warn_of_unused_properties (self);
+  self->plan = IMG_TABLE (img_srad, exec)->create (exec, &self->params);
+  return self->plan != NULL;
+}
+
+static gboolean
+find_region (GstImgSrad *self, ImgSradBox *region, GError **error)
+{
+  for (gint axis = 0; axis < IMG_SRAD_AXES; axis++) {
+    gint length = (gint) self->params.size[axis];
+    gint first = self->roi_first[axis], size = self->roi_size[axis];
+
+    if (first >= length)
+      return gst_img_fail_settings (error, "%s=%d lies outside the input; expected 0 to %d",
+          axes[axis].roi_first, first, length - 1);
+    if (size > length - first)
+      return gst_img_fail_settings (error,
+          "%s=%d reaches outside the input from %s=%d; expected at most %d", axes[axis].roi_size,
+          size, axes[axis].roi_first, first, length - first);
+    region->first[axis] = first;
+    region->end[axis] = size > 0 ? first + size : length;
+  }
+  return TRUE;
+}
+
+static ImgSradBuffers
+video_plane (const GstImgJob *job, guint plane)
+{
+  return (ImgSradBuffers){ job->in.planes[plane], job->out.planes[plane], job->in.strides[plane],
+    job->out.strides[plane] };
+}
+
+static gboolean
+copy_colour (const GstImgJob *job)
+{
+  const GstVideoInfo *video = &job->in.info->video;
+
+  for (guint plane = 1; plane < GST_VIDEO_INFO_N_PLANES (video); plane++) {
+    ImgSradBuffers buffers = video_plane (job, plane);
+    gint components[GST_VIDEO_MAX_COMPONENTS];
+
+    gst_video_format_info_component (video->finfo, plane, components);
+    gsize row_bytes = (gsize) GST_VIDEO_INFO_COMP_WIDTH (video, components[0]) *
+        GST_VIDEO_INFO_COMP_PSTRIDE (video, components[0]);
+    gsize rows = GST_VIDEO_INFO_COMP_HEIGHT (video, components[0]);
+    if (!IMG_TABLE (img_srad, job->exec)->copy_plane (job->exec, &buffers, row_bytes, rows))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+gst_img_srad_process (GstImgTransform *base, const GstImgJob *job, GError **error)
+{
+  GstImgSrad *self = GST_IMG_SRAD (base);
+  ImgSradBuffers buffers = { job->in.data, job->out.data };
+
+  if (!find_region (self, &self->settings.region, error))
+    return FALSE;
+  if (job->in.info->is_video) {
+    buffers = video_plane (job, 0);
+    if (!copy_colour (job))
+      return FALSE;
+  }
+  return IMG_TABLE (img_srad, job->exec)->run (job->exec, self->plan, &self->settings, &buffers);
+}
+
+static void
+gst_img_srad_class_init (GstImgSradClass *klass)
+{
+  GstImgTransformClass *transform = GST_IMG_TRANSFORM_CLASS (klass);
+
+  GST_DEBUG_CATEGORY_INIT (srad_debug, "cudasrad", 0, "Speckle reducing anisotropic diffusion");
+  gst_img_transform_class_describe (transform, "Despeckler", "Filter/Effect/Video",
+      "Smooths speckle and keeps edges, in video, images and volumes", CAPS, CAPS, properties);
+  transform->shape = gst_img_srad_shape;
+  transform->prepare = gst_img_srad_prepare;
+  transform->process = gst_img_srad_process;
+}
+
+static void
+gst_img_srad_init (GstImgSrad *self)
+{
+}

@@ -1,0 +1,488 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* SRAD's steps on the CPU.
+ *
+ * A thread copies a tile and its halo into a buffer that fits its cache, with a layer of ghost
+ * samples around it that repeat the outermost ones. Each neighbour is then a fixed step away, and
+ * an iteration is two long loops with no border cases. Where a tile's edge is not the image's,
+ * the ghosts are wrong, but the error does not get through the halo. */
+
+#include "kernels/srad/sradsteps.h"
+
+#include <omp.h>
+
+enum { Z = IMG_SRAD_Z, Y = IMG_SRAD_Y, X = IMG_SRAD_X };
+
+static const int image_tile[IMG_SRAD_AXES] = { 1, 96, 256 };
+static const int volume_tile[IMG_SRAD_AXES] = { 24, 24, 64 };
+
+/* One thread's memory. */
+typedef struct {
+  float *samples[2], *conductance;
+  uint32_t *keys;
+  size_t bins[IMG_SRAD_BINS];
+} Bench;
+
+typedef struct {
+  int threads;
+  Bench *benches;
+  double (*sums)[2]; /* of J and J^2, for each tile of an entry */
+} Workspace;
+
+typedef struct {
+  ImgSradBox core; /* the samples that it is for */
+  ImgSradBox held; /* those and the halo */
+  ptrdiff_t step[IMG_SRAD_AXES]; /* in a buffer; 0 along the z of an image */
+  ptrdiff_t begin, end; /* the first held sample in a buffer, and one past the last */
+} Tile;
+
+static int
+least (int a, int b)
+{
+  return a < b ? a : b;
+}
+
+static int
+extent (const ImgSradBox *box, int axis)
+{
+  return box->end[axis] - box->first[axis];
+}
+
+static const int *
+tile_size (const ImgSradGrid *grid)
+{
+  return grid->depth > 1 ? volume_tile : image_tile;
+}
+
+static size_t
+count_tiles (const ImgSradGrid *grid, const ImgSradBox *region)
+{
+  size_t count = 1;
+
+  for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
+    count *= img_div_up (extent (region, axis), tile_size (grid)[axis]);
+  return count;
+}
+
+/* A tile of a region, with the halo for so many iterations. */
+static Tile
+find_tile (const ImgSradGrid *grid, const ImgSradBox *region, size_t index, int iterations)
+{
+  ImgSradBox whole = img_srad_whole (grid);
+  Tile tile = { .end = 1 };
+  ptrdiff_t step = 1;
+
+  for (int axis = X; axis >= Z; axis--) {
+    int size = tile_size (grid)[axis];
+    size_t count = img_div_up (extent (region, axis), size);
+    int first = region->first[axis] + (int) (index % count) * size;
+
+    index /= count;
+    tile.core.first[axis] = first;
+    tile.core.end[axis] = least (first + size, region->end[axis]);
+    tile.held.first[axis] = first - least (iterations, first);
+    tile.held.end[axis] = least (tile.core.end[axis] + 2 * iterations, whole.end[axis]);
+    tile.step[axis] = axis == Z && grid->depth == 1 ? 0 : step;
+    tile.begin += tile.step[axis];
+    tile.end += tile.step[axis] * extent (&tile.held, axis);
+    step *= extent (&tile.held, axis) + 2;
+  }
+  return tile;
+}
+
+/* Where a sample lies in a tile's buffers. */
+static ptrdiff_t
+place (const Tile *tile, int z, int y, int x)
+{
+  const int *first = tile->held.first;
+
+  return tile->begin + (z - first[Z]) * tile->step[Z] + (y - first[Y]) * tile->step[Y] + x -
+      first[X];
+}
+
+IMG_VECTORISED static void
+load_tile (
+    const Tile *tile, const ImgSradGroup *group, ImgSradFrame frame, int entry, float *samples)
+{
+  const ImgSradBox *held = &tile->held;
+  float gain = frame.scaled ? 1 : group->measures[entry].gain;
+
+  for (int z = held->first[Z]; z < held->end[Z]; z++)
+    for (int y = held->first[Y]; y < held->end[Y]; y++) {
+      const float *from = img_srad_row (frame, &group->grid, entry, z, y) + held->first[X];
+      float *to = samples + place (tile, z, y, held->first[X]);
+#pragma omp simd
+      for (int x = 0; x < extent (held, X); x++)
+        to[x] = img_srad_scale (from[x], gain);
+    }
+}
+
+IMG_VECTORISED static void
+store_tile (const Tile *tile, const ImgSradGroup *group, ImgSradFrame frame, int entry,
+    const float *samples)
+{
+  const ImgSradBox *core = &tile->core;
+  float gain = frame.scaled ? 1 : group->measures[entry].inverse_gain;
+
+  for (int z = core->first[Z]; z < core->end[Z]; z++)
+    for (int y = core->first[Y]; y < core->end[Y]; y++) {
+      const float *from = samples + place (tile, z, y, core->first[X]);
+      float *to = img_srad_row (frame, &group->grid, entry, z, y) + core->first[X];
+#pragma omp simd
+      for (int x = 0; x < extent (core, X); x++)
+        to[x] = from[x] * gain;
+    }
+}
+
+static void
+fill_ghosts (const Tile *tile, float *samples)
+{
+  const ImgSradBox *held = &tile->held;
+  ptrdiff_t width = extent (held, X), row = tile->step[Y], plane = tile->step[Z];
+
+  for (int z = held->first[Z]; z < held->end[Z]; z++) {
+    float *top = samples + place (tile, z, held->first[Y], held->first[X]);
+    float *bottom = top + (extent (held, Y) - 1) * row;
+
+    for (float *line = top; line <= bottom; line += row) {
+      line[-1] = line[0];
+      line[width] = line[width - 1];
+    }
+    memcpy (top - 1 - row, top - 1, row * sizeof (float));
+    memcpy (bottom - 1 + row, bottom - 1, row * sizeof (float));
+  }
+  if (plane) {
+    float *back = samples + extent (held, Z) * plane;
+
+    memcpy (samples, samples + plane, plane * sizeof (float));
+    memcpy (back + plane, back, plane * sizeof (float));
+  }
+}
+
+/* The loops below run from axis `slowest`, a constant, so that the one over axes unrolls. */
+
+IMG_INLINE ImgSradSurvey
+survey_sample (
+    const float *at, const Tile *tile, const ImgSradGrid *grid, int slowest, float threshold)
+{
+  ImgSradSurvey survey = { -0.0f, -0.0f, 0 }; /* adding to -0 needs no instruction */
+
+#pragma GCC unroll 3
+  for (int axis = slowest; axis <= X; axis++) {
+    survey = img_srad_survey (survey, *at, at[-tile->step[axis]], grid->weight[axis], threshold);
+    survey = img_srad_survey (survey, *at, at[tile->step[axis]], grid->weight[axis], threshold);
+  }
+  return survey;
+}
+
+IMG_INLINE void
+iterate_along (int slowest, Tile tile, ImgSradGrid grid, ImgSradRule rule,
+    const float *restrict from, float *restrict conductance, float *restrict to)
+{
+  for (ptrdiff_t i = tile.begin; i < tile.end; i++) {
+    ImgSradSurvey survey = survey_sample (from + i, &tile, &grid, slowest, 0);
+
+    conductance[i] = img_srad_conductance (
+        img_srad_moments (from[i], survey.sum, survey.squares, grid.total), rule);
+  }
+  for (ptrdiff_t i = tile.begin; i < tile.end; i++) {
+    float value = from[i];
+
+#pragma GCC unroll 3
+    for (int axis = slowest; axis <= X; axis++) {
+      ptrdiff_t step = tile.step[axis];
+
+      value += grid.weight[axis] *
+          (conductance[i] * (from[i - step] - from[i]) +
+              conductance[i + step] * (from[i + step] - from[i]));
+    }
+    to[i] = value;
+  }
+}
+
+IMG_VECTORISED static void
+iterate_tile (const Tile *tile, const ImgSradGrid *grid, ImgSradRule rule, const float *from,
+    float *conductance, float *to)
+{
+  if (grid->depth > 1)
+    iterate_along (Z, *tile, *grid, rule, from, conductance, to);
+  else
+    iterate_along (Y, *tile, *grid, rule, from, conductance, to);
+}
+
+IMG_INLINE void
+find_keys_along (int slowest, Tile tile, ImgSradGrid grid, float threshold,
+    const float *restrict samples, uint32_t *restrict keys)
+{
+  for (ptrdiff_t i = tile.begin; i < tile.end; i++)
+    keys[i] = img_srad_key (
+        survey_sample (samples + i, &tile, &grid, slowest, threshold), samples[i], grid.total);
+}
+
+/* Adds the keys of the tile that is on the bench to its bins. */
+IMG_VECTORISED static void
+count_keys (const Tile *tile, const ImgSradGroup *group, int round, uint32_t chosen, Bench *bench)
+{
+  const ImgSradBox *core = &tile->core;
+  float threshold = img_srad_threshold (group->format);
+
+  if (group->grid.depth > 1)
+    find_keys_along (Z, *tile, group->grid, threshold, bench->samples[0], bench->keys);
+  else
+    find_keys_along (Y, *tile, group->grid, threshold, bench->samples[0], bench->keys);
+
+  for (int z = core->first[Z]; z < core->end[Z]; z++)
+    for (int y = core->first[Y]; y < core->end[Y]; y++) {
+      const uint32_t *keys = bench->keys + place (tile, z, y, core->first[X]);
+
+      for (int x = 0; x < extent (core, X); x++) {
+        uint32_t bin = img_srad_bin (keys[x], round, chosen);
+
+        if (bin < IMG_SRAD_BINS)
+          bench->bins[bin]++;
+      }
+    }
+}
+
+/* Moves every thread's counts into `bins`, and returns their total. */
+static size_t
+gather_bins (const Workspace *workspace, size_t *bins)
+{
+  size_t total = 0;
+
+  for (int bin = 0; bin < IMG_SRAD_BINS; bin++) {
+    bins[bin] = 0;
+    for (int thread = 0; thread < workspace->threads; thread++) {
+      bins[bin] += workspace->benches[thread].bins[bin];
+      workspace->benches[thread].bins[bin] = 0;
+    }
+    total += bins[bin];
+  }
+  return total;
+}
+
+static float
+median_level (ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame,
+    const ImgSradBox *region, int entry)
+{
+  const Workspace *workspace = group->workspace;
+  size_t tiles = count_tiles (&group->grid, region), rank = 0, bins[IMG_SRAD_BINS];
+  uint32_t chosen = 0;
+
+  for (int round = 0; round < IMG_SRAD_ROUNDS; round++) {
+#pragma omp parallel for schedule(dynamic) num_threads(workspace->threads) if (tiles > 1)
+    for (size_t index = 0; index < tiles; index++) {
+      Bench *bench = &workspace->benches[omp_get_thread_num ()];
+      Tile tile = find_tile (&group->grid, region, index, 1);
+
+      if (img_cancelled (exec))
+        continue;
+      load_tile (&tile, group, frame, entry, bench->samples[0]);
+      fill_ghosts (&tile, bench->samples[0]);
+      count_keys (&tile, group, round, chosen, bench);
+    }
+
+    size_t total = gather_bins (workspace, bins);
+    if (total == 0)
+      return 0;
+    if (round == 0)
+      rank = (total - 1) / 2;
+    uint32_t bin = 0;
+    for (; bin < IMG_SRAD_BINS - 1 && rank >= bins[bin]; bin++)
+      rank -= bins[bin];
+    chosen = chosen * IMG_SRAD_BINS + bin;
+  }
+  return img_srad_median_level (chosen, group->format);
+}
+
+static bool
+measure_median (
+    ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region)
+{
+  for (int entry = 0; entry < group->entries; entry++)
+    group->measures[entry].level = median_level (exec, group, frame, region, entry);
+  return true;
+}
+
+IMG_VECTORISED static void
+sum_tile (const Tile *tile, const float *samples, double *sums)
+{
+  const ImgSradBox *core = &tile->core;
+  double sum = 0, squares = 0;
+
+  for (int z = core->first[Z]; z < core->end[Z]; z++)
+    for (int y = core->first[Y]; y < core->end[Y]; y++) {
+      const float *row = samples + place (tile, z, y, core->first[X]);
+#pragma omp simd reduction(+ : sum, squares)
+      for (int x = 0; x < extent (core, X); x++) {
+        sum += row[x];
+        squares += (double) row[x] * row[x];
+      }
+    }
+  sums[0] = sum;
+  sums[1] = squares;
+}
+
+static bool
+measure_variance (
+    ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region)
+{
+  const Workspace *workspace = group->workspace;
+  size_t tiles = count_tiles (&group->grid, region);
+
+  for (int entry = 0; entry < group->entries && !img_cancelled (exec); entry++) {
+    double sum = 0, squares = 0;
+
+#pragma omp parallel for num_threads(workspace->threads) if (tiles > 1)
+    for (size_t index = 0; index < tiles; index++) {
+      float *samples = workspace->benches[omp_get_thread_num ()].samples[0];
+      Tile tile = find_tile (&group->grid, region, index, 0);
+
+      load_tile (&tile, group, frame, entry, samples);
+      sum_tile (&tile, samples, workspace->sums[index]);
+    }
+    for (size_t index = 0; index < tiles; index++) {
+      sum += workspace->sums[index][0];
+      squares += workspace->sums[index][1];
+    }
+    group->measures[entry].level = img_srad_variance_level (sum, squares, region);
+  }
+  return true;
+}
+
+static bool
+diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
+{
+  const Workspace *workspace = group->workspace;
+  ImgSradBox whole = img_srad_whole (&group->grid);
+  size_t tiles = count_tiles (&group->grid, &whole);
+
+#pragma omp parallel for schedule(dynamic) num_threads(workspace->threads)
+  for (size_t index = 0; index < tiles * group->entries; index++) {
+    const Bench *bench = &workspace->benches[omp_get_thread_num ()];
+    Tile tile = find_tile (&group->grid, &whole, index % tiles, pass->iterations);
+    int entry = (int) (index / tiles);
+
+    if (img_cancelled (exec))
+      continue;
+    load_tile (&tile, group, pass->from, entry, bench->samples[0]);
+    for (int i = 0; i < pass->iterations; i++) {
+      fill_ghosts (&tile, bench->samples[i % 2]);
+      iterate_tile (&tile, &group->grid, img_srad_rule (pass, i, group->measures[entry].level),
+          bench->samples[i % 2], bench->conductance, bench->samples[1 - i % 2]);
+    }
+    store_tile (&tile, group, pass->to, entry, bench->samples[pass->iterations % 2]);
+  }
+  return true;
+}
+
+/* Fills `to` with a row of the input, unless it is that row already, and returns its peak. */
+IMG_VECTORISED static float
+decode_row (const ImgSradGroup *group, const ImgSradBuffers *buffers, const float *greys,
+    size_t row, float *to)
+{
+  int width = group->grid.width;
+  float peak = 0;
+
+  if (group->format == IMG_SRAD_GREY8) {
+    const uint8_t *from = (const uint8_t *) buffers->in + (ptrdiff_t) row * buffers->in_stride;
+#pragma omp simd
+    for (int x = 0; x < width; x++)
+      to[x] = greys[from[x]];
+  } else if (group->format == IMG_SRAD_COMPLEX) {
+    const ImgComplex *from = (const ImgComplex *) buffers->in + row * width;
+#pragma omp simd
+    for (int x = 0; x < width; x++)
+      to[x] = (float) sqrt ((double) from[x].re * from[x].re + (double) from[x].im * from[x].im);
+  }
+#pragma omp simd reduction(max : peak)
+  for (int x = 0; x < width; x++) {
+    float size = img_srad_finite_size (to[x]);
+
+    peak = size > peak ? size : peak;
+  }
+  return peak;
+}
+
+static bool
+decode (ImgExec *exec, const ImgSradGroup *group, const ImgSradBuffers *buffers, ImgSradFrame to)
+{
+  size_t rows = (size_t) group->grid.depth * group->grid.height;
+  float greys[UINT8_MAX + 1];
+
+  for (int level = 0; level <= UINT8_MAX; level++)
+    greys[level] = img_srad_from_grey ((uint8_t) level);
+  for (int entry = 0; entry < group->entries; entry++) {
+    float peak = 0;
+
+#pragma omp parallel for reduction(max : peak)
+    for (size_t row = entry * rows; row < (entry + 1) * rows; row++)
+      peak = fmaxf (peak, decode_row (group, buffers, greys, row, to.data + row * to.pitch));
+    group->measures[entry] = img_srad_first_measures (peak);
+  }
+  return true;
+}
+
+IMG_VECTORISED static void
+encode_row (const float *restrict from, uint8_t *restrict to, int width)
+{
+  for (int x = 0; x < width; x++)
+    to[x] = img_srad_to_grey (from[x]);
+}
+
+static bool
+encode (ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradBuffers *buffers)
+{
+#pragma omp parallel for
+  for (int y = 0; y < group->grid.height; y++)
+    encode_row (img_srad_row (from, &group->grid, 0, 0, y),
+        (uint8_t *) buffers->out + y * buffers->out_stride, group->grid.width);
+  return true;
+}
+
+static void *
+prepare (ImgExec *exec, const ImgSradGroup *group)
+{
+  const char *what = "SRAD's tiles";
+  const ImgSradGrid *grid = &group->grid;
+  ImgSradBox whole = img_srad_whole (grid);
+  int threads = omp_get_max_threads (), halo = 3 * (grid->depth > 1 ? 1 : IMG_SRAD_FUSED);
+  size_t length = 1;
+
+  for (int axis = grid->depth > 1 ? Z : Y; axis <= X; axis++)
+    length *= least (tile_size (grid)[axis] + halo, whole.end[axis]) + 2;
+
+  /* Zeroed, as stale ghosts are multiplied by 0 and so must be finite. */
+  Workspace *workspace = img_alloc_host (exec, 1, sizeof *workspace, what);
+  Bench *benches = img_alloc_host (exec, threads, sizeof *benches, what);
+  float *floats = img_alloc_host (exec, 3 * length * threads, sizeof *floats, what);
+  uint32_t *keys = img_alloc_host (exec, length * threads, sizeof *keys, what);
+  void *sums = img_alloc_host (exec, count_tiles (grid, &whole), sizeof (double[2]), what);
+  if (!workspace || !benches || !floats || !keys || !sums)
+    return NULL;
+
+  for (int thread = 0; thread < threads; thread++, floats += 3 * length, keys += length)
+    benches[thread] = (Bench){ { floats, floats + length }, floats + 2 * length, keys };
+  *workspace = (Workspace){ threads, benches, sums };
+  return workspace;
+}
+
+static ImgSradPlan *
+create (ImgExec *exec, const ImgSradParams *params)
+{
+  static const ImgSradSteps steps = { prepare, decode, measure_median, measure_variance, diffuse,
+    encode };
+
+  return img_srad_create (exec, params, &steps);
+}
+
+static bool
+copy_plane (ImgExec *exec, const ImgSradBuffers *plane, size_t row_bytes, size_t rows)
+{
+  for (ptrdiff_t y = 0; y < (ptrdiff_t) rows; y++)
+    memcpy ((uint8_t *) plane->out + y * plane->out_stride,
+        (const uint8_t *) plane->in + y * plane->in_stride, row_bytes);
+  return true;
+}
+
+const ImgSradTable img_srad_cpu = { create, img_srad_run, copy_plane };

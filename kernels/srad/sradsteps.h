@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The steps that a back end supplies, and the arithmetic that both share.
+ *
+ * Let J be a sample, d = neighbour - J for each of its 4 or 6 neighbours (0 across the border), w
+ * the weight 1 / spacing^2 of that neighbour's axis, and W the sum of the weights. With
+ *
+ *   S = sum w d,   G = sum w d^2,   V = 2 W G - S^2,   M = (W J + S)^2,
+ *
+ * V / M is q^2, the squared instantaneous coefficient of variation. For a speckle level z = q0^2,
+ *
+ *   c = min (1, z (1 + z) M / (V + z^2 M)),   J' = J + (lambda / W) sum c w d,
+ *
+ * where the face between two samples takes c from the one with the higher index. So an iteration
+ * reaches one sample back and two forwards along each axis. */
+#pragma once
+
+#include "kernels/srad/srad.h"
+
+#include <float.h>
+#include <string.h>
+
+IMG_BEGIN_DECLS
+
+/* The iterations that one pass over a 2D image can do. */
+#define IMG_SRAD_FUSED 4
+
+/* Samples are scaled by a power of two, so that the largest of an entry lies just under this. Then
+ * V and M neither overflow nor underflow, whatever the data's unit. */
+#define IMG_SRAD_CEILING 0x1p20f
+
+/* The median of q^2 is found in two rounds, each of which counts 12 bits of its float. */
+#define IMG_SRAD_BIN_BITS 12
+#define IMG_SRAD_BINS (1 << IMG_SRAD_BIN_BITS)
+#define IMG_SRAD_ROUNDS 2
+#define IMG_SRAD_DROPPED_BITS (31 - IMG_SRAD_ROUNDS * IMG_SRAD_BIN_BITS)
+#define IMG_SRAD_NO_KEY UINT32_MAX
+
+/* An image has depth 1, whichever of its axes had length 1. */
+typedef struct {
+  int depth, height, width;
+  float weight[IMG_SRAD_AXES]; /* 1 for z in a volume, and for y in an image */
+  float total; /* W, which leaves out axes of length 1 */
+} ImgSradGrid;
+
+/* What has been measured of one entry. It stays in the back end's memory. */
+typedef struct {
+  float gain, inverse_gain; /* the power of two that scales its samples */
+  float level; /* z, but for a factor that is known in advance */
+} ImgSradMeasures;
+
+/* Entries of float samples, one after the other. */
+typedef struct {
+  float *data;
+  size_t pitch; /* floats from one row to the next */
+  bool scaled; /* whether the gain has been applied */
+} ImgSradFrame;
+
+/* Entries that go through the steps together. */
+typedef struct {
+  ImgSradGrid grid;
+  ImgSradFormat format;
+  int entries;
+  ImgSradMeasures *measures;
+  void *workspace; /* the back end's own */
+} ImgSradGroup;
+
+/* One trip through memory. Iteration i has z = factor[i] * level. */
+typedef struct {
+  ImgSradFrame from, to;
+  int iterations; /* 0 .. IMG_SRAD_FUSED for an image, 0 .. 1 for a volume */
+  float factor[IMG_SRAD_FUSED];
+  float step; /* lambda / W */
+} ImgSradPass;
+
+typedef struct {
+  /* Makes the workspace for up to group->entries. */
+  void *(*prepare) (ImgExec *exec, const ImgSradGroup *group);
+  /* Sets each gain, and each level to 1. Fills `to` from the input, unless that is float already.
+   */
+  bool (*decode) (
+      ImgExec *exec, const ImgSradGroup *group, const ImgSradBuffers *buffers, ImgSradFrame to);
+  /* Each sets the levels: by img_srad_median_level(), and by img_srad_variance_level(). */
+  bool (*measure_median) (
+      ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
+  bool (*measure_variance) (
+      ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
+  bool (*diffuse) (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+  /* Writes video. */
+  bool (*encode) (
+      ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradBuffers *buffers);
+} ImgSradSteps;
+
+/* A table's create() and run(), given the steps. */
+ImgSradPlan *img_srad_create (
+    ImgExec *exec, const ImgSradParams *params, const ImgSradSteps *steps);
+bool img_srad_run (ImgExec *exec, const ImgSradPlan *plan, const ImgSradSettings *settings,
+    const ImgSradBuffers *buffers);
+
+IMG_END_DECLS
+
+IMG_INLINE ImgSradBox
+img_srad_whole (const ImgSradGrid *grid)
+{
+  ImgSradBox box = { { 0, 0, 0 }, { grid->depth, grid->height, grid->width } };
+  return box;
+}
+
+IMG_INLINE float *
+img_srad_row (ImgSradFrame frame, const ImgSradGrid *grid, int entry, int z, int y)
+{
+  return frame.data + (((size_t) entry * grid->depth + z) * grid->height + y) * frame.pitch;
+}
+
+/* The smaller, or `bound` if `value` is NaN: one instruction on either back end. */
+IMG_INLINE float
+img_srad_at_most (float value, float bound)
+{
+#ifdef __CUDA_ARCH__
+  return fminf (value, bound);
+#else
+  return value < bound ? value : bound;
+#endif
+}
+
+/* To within a few units in the last place. */
+IMG_INLINE float
+img_srad_divide (float numerator, float denominator)
+{
+#ifdef __CUDA_ARCH__
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(denominator));
+  return numerator * reciprocal;
+#else
+  return numerator / denominator;
+#endif
+}
+
+IMG_INLINE float
+img_srad_from_grey (uint8_t level)
+{
+  return expf ((float) level * (1.0f / 255));
+}
+
+/* `value` lies in 1 .. e, as diffusion never widens the range. Then the series of
+ * ln (value) = 2 atanh (u) is good to 0.001 levels, and unlike logf() it vectorises. */
+IMG_INLINE uint8_t
+img_srad_to_grey (float value)
+{
+  float u = img_srad_divide (value - 1, value + 1), uu = u * u;
+  float tail = 1.0f / 7 + uu * (1.0f / 9 + uu * (1.0f / 11 + uu * (1.0f / 13)));
+  return (uint8_t) (int) (510 * u * (1 + uu * (1.0f / 3 + uu * (1.0f / 5 + uu * tail))) + 0.5f);
+}
+
+/* What a sample offers towards the peak of its entry. */
+IMG_INLINE float
+img_srad_finite_size (float value)
+{
+  return fabsf (value) <= FLT_MAX ? fabsf (value) : 0;
+}
+
+IMG_INLINE ImgSradMeasures
+img_srad_first_measures (float peak)
+{
+  int exponent;
+  (void) frexpf (peak, &exponent);
+  /* The bound keeps the gain and its reciprocal normal numbers. */
+  float gain = ldexpf (IMG_SRAD_CEILING, exponent < -100 ? 100 : -exponent);
+  ImgSradMeasures measures = { gain, 1 / gain, 1 };
+  return measures;
+}
+
+/* A sample as the iterations see it. One that is not finite counts as 0. */
+IMG_INLINE float
+img_srad_scale (float value, float gain)
+{
+  float scaled = value * gain;
+  return fabsf (scaled) <= 2 * IMG_SRAD_CEILING ? scaled : 0;
+}
+
+/* The constants of one iteration. */
+typedef struct {
+  float step; /* lambda / W */
+  float numerator; /* step z (1 + z) */
+  float z_squared;
+} ImgSradRule;
+
+/* An iteration beyond the pass's last has step 0, and changes nothing. */
+IMG_INLINE ImgSradRule
+img_srad_rule (const ImgSradPass *pass, int iteration, float level)
+{
+  /* Beyond this, z^2 M could overflow, and c is 1 all but everywhere. */
+  float z = img_srad_at_most (pass->factor[iteration] * level, 1e4f);
+  float step = iteration < pass->iterations ? pass->step : 0;
+  ImgSradRule rule = { step, step * z * (1 + z), z * z };
+  return rule;
+}
+
+typedef struct {
+  float variance, mean_squared; /* V and M */
+} ImgSradMoments;
+
+/* From J, S, G and W. */
+IMG_INLINE ImgSradMoments
+img_srad_moments (float centre, float sum, float squares, float total)
+{
+  float mean = total * centre + sum;
+  ImgSradMoments moments = { 2 * total * squares - sum * sum, mean * mean };
+  return moments;
+}
+
+/* c lambda / W. Where it is 0 / 0 the neighbourhood is flat, and any finite value will do. */
+IMG_INLINE float
+img_srad_conductance (ImgSradMoments moments, ImgSradRule rule)
+{
+  return img_srad_at_most (img_srad_divide (rule.numerator * moments.mean_squared,
+                               rule.z_squared * moments.mean_squared + moments.variance),
+      rule.step);
+}
+
+/* A sample's neighbours, as the median sees them. */
+typedef struct {
+  float sum, squares; /* S and G */
+  float contrast; /* positive if some neighbour differs enough for the sample to count */
+} ImgSradSurvey;
+
+/* The least ratio - 1 between neighbours that makes them count. In video that is over two levels,
+ * exp (2.5 / 255) - 1, or flat surrounds and compression noise would swamp the speckle. */
+IMG_INLINE float
+img_srad_threshold (ImgSradFormat format)
+{
+  return format == IMG_SRAD_GREY8 ? 0.009852f : 0;
+}
+
+IMG_INLINE ImgSradSurvey
+img_srad_survey (ImgSradSurvey survey, float centre, float neighbour, float weight, float threshold)
+{
+  float difference = neighbour - centre;
+  float contrast = fabsf (difference) - threshold * img_srad_at_most (centre, neighbour);
+
+  survey.sum += weight * difference;
+  survey.squares += weight * difference * difference;
+  survey.contrast = contrast > survey.contrast ? contrast : survey.contrast;
+  return survey;
+}
+
+/* The leading bits of q^2, which sort as it does, or IMG_SRAD_NO_KEY if the sample does not count.
+ */
+IMG_INLINE uint32_t
+img_srad_key (ImgSradSurvey survey, float centre, float total)
+{
+  ImgSradMoments moments = img_srad_moments (centre, survey.sum, survey.squares, total);
+  float ratio = fabsf (img_srad_divide (moments.variance, moments.mean_squared));
+  uint32_t bits;
+
+  memcpy (&bits, &ratio, sizeof bits);
+  return survey.contrast > 0 && ratio <= FLT_MAX ? bits >> IMG_SRAD_DROPPED_BITS : IMG_SRAD_NO_KEY;
+}
+
+/* Where a round counts a key, given the bins that earlier rounds chose. IMG_SRAD_BINS or more means
+ * nowhere. */
+IMG_INLINE uint32_t
+img_srad_bin (uint32_t key, int round, uint32_t chosen)
+{
+  return (key >> (IMG_SRAD_ROUNDS - 1 - round) * IMG_SRAD_BIN_BITS) - (chosen << IMG_SRAD_BIN_BITS);
+}
+
+/* z from the median's key. Log compression and scan conversion have smoothed video already, so its
+ * median understates the speckle; the cap spares frames that hold only text and graphics. */
+IMG_INLINE float
+img_srad_median_level (uint32_t key, ImgSradFormat format)
+{
+  uint32_t bits = (2 * key + 1) << (IMG_SRAD_DROPPED_BITS - 1);
+  float median;
+
+  memcpy (&median, &bits, sizeof median);
+  return format == IMG_SRAD_GREY8 ? img_srad_at_most (2 * median, 0.03f) : median;
+}
+
+/* z = variance / mean^2, from the sums of J and J^2 over a region. */
+IMG_INLINE float
+img_srad_variance_level (double sum, double squares, const ImgSradBox *region)
+{
+  double count = 1;
+
+  for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
+    count *= region->end[axis] - region->first[axis];
+  double excess = count * squares - sum * sum;
+  return excess > 0 ? img_srad_at_most ((float) (excess / (sum * sum)), FLT_MAX) : 0;
+}

@@ -1,0 +1,523 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* cudasrad against a float64 model in the papers' own form, and against known answers. */
+
+#include "tests/support/imgtest.h"
+
+#include <math.h>
+
+#define FLOATS GST_IMG_MEDIA_TYPE ",type=float32,"
+#define COMPLEXES GST_IMG_MEDIA_TYPE ",type=complex64,"
+#define LIMIT 5e-5
+
+typedef enum { AUTO, ROI, FIXED } Mode;
+static const gchar *const mode_names[] = { "auto", "roi", "fixed" };
+static const gchar *const axis_names[] = { "z", "y", "x" };
+
+typedef struct {
+  Mode mode;
+  gint iterations;
+  gdouble lambda, strength;
+  gint first[3], size[3]; /* the region, as z, y, x */
+} Settings;
+
+#define Q0 0.3
+static const Settings defaults = { AUTO, 20, 0.8, 1 };
+
+typedef struct {
+  gint size[3];
+  gsize count;
+  gdouble weight[3]; /* each over the sum for all neighbours */
+  gboolean is_video;
+} Grid;
+
+static Grid
+grid_of (const GstImgInfo *info)
+{
+  Grid grid = { { 1, info->video.height, info->video.width }, 1, { 0 }, info->is_video };
+  gdouble total = 0;
+
+  for (gint axis = 0; axis < 3; axis++) {
+    gdouble spacing = 1;
+
+    if (!info->is_video) {
+      grid.size[axis] = (gint) gst_img_info_size (info, axis_names[axis]);
+      spacing = gst_img_info_get_axis_double (info, axis_names[axis], "spacing", 1);
+    }
+    grid.count *= grid.size[axis];
+    grid.weight[axis] = grid.size[axis] > 1 ? 1 / (spacing * spacing) : 0;
+    total += 2 * grid.weight[axis];
+  }
+  for (gint axis = 0; axis < 3 && total > 0; axis++)
+    grid.weight[axis] /= total;
+  return grid;
+}
+
+static gsize
+stride_of (const Grid *grid, gint axis)
+{
+  return (gsize) (axis < 1 ? grid->size[1] : 1) * (axis < 2 ? grid->size[2] : 1);
+}
+
+static gint
+coordinate (const Grid *grid, gsize i, gint axis)
+{
+  return (gint) (i / stride_of (grid, axis) % grid->size[axis]);
+}
+
+/* Sides 0 .. 5 are before and after along z, y and x. At the border a sample is its own neighbour.
+ */
+static gsize *
+find_neighbours (const Grid *grid)
+{
+  gsize *table = g_new (gsize, 6 * grid->count), *entry = table;
+
+  for (gsize i = 0; i < grid->count; i++)
+    for (gint axis = 0; axis < 3; axis++) {
+      gint at = coordinate (grid, i, axis);
+
+      *entry++ = at > 0 ? i - stride_of (grid, axis) : i;
+      *entry++ = at < grid->size[axis] - 1 ? i + stride_of (grid, axis) : i;
+    }
+  return table;
+}
+
+static gdouble
+q_squared (const Grid *grid, const gdouble *image, gsize i, const gsize *neighbours)
+{
+  gdouble laplacian = 0, gradient = 0;
+
+  for (gint side = 0; side < 6; side++) {
+    gdouble ratio = image[neighbours[side]] / image[i] - 1;
+
+    laplacian += grid->weight[side / 2] * ratio;
+    gradient += grid->weight[side / 2] * ratio * ratio;
+  }
+  return (2 * gradient - laplacian * laplacian) / ((1 + laplacian) * (1 + laplacian));
+}
+
+static gboolean
+in_region (const Grid *grid, const Settings *settings, gsize i)
+{
+  for (gint axis = 0; axis < 3; axis++) {
+    gint at = coordinate (grid, i, axis) - settings->first[axis];
+
+    if (at < 0 || (settings->size[axis] > 0 && at >= settings->size[axis]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gint
+compare_doubles (gconstpointer a, gconstpointer b)
+{
+  return (*(const gdouble *) a > *(const gdouble *) b) -
+      (*(const gdouble *) a < *(const gdouble *) b);
+}
+
+static gdouble
+median_level (const Grid *grid, const Settings *settings, const gdouble *image, const gsize *table)
+{
+  g_autofree gdouble *values = g_new (gdouble, grid->count);
+  gsize count = 0;
+
+  for (gsize i = 0; i < grid->count; i++) {
+    gboolean active = FALSE;
+
+    for (gint side = 0; side < 6; side++)
+      active |=
+          fabs (255 * log (image[table[6 * i + side]] / image[i])) > (grid->is_video ? 2.5 : 0);
+    if (active && in_region (grid, settings, i))
+      values[count++] = q_squared (grid, image, i, table + 6 * i);
+  }
+  if (count == 0)
+    return 0;
+  qsort (values, count, sizeof *values, compare_doubles);
+  return grid->is_video ? fmin (2 * values[(count - 1) / 2], 0.03) : values[(count - 1) / 2];
+}
+
+static gdouble
+variance_level (const Grid *grid, const Settings *settings, const gdouble *image)
+{
+  gdouble count = 0, sum = 0, squares = 0;
+
+  for (gsize i = 0; i < grid->count; i++)
+    if (in_region (grid, settings, i)) {
+      count++;
+      sum += image[i];
+      squares += image[i] * image[i];
+    }
+  return fmax (count * squares / (sum * sum) - 1, 0);
+}
+
+/* Filters positive samples in place. */
+static void
+model (const Grid *grid, const Settings *settings, gdouble *image)
+{
+  g_autofree gsize *table = find_neighbours (grid);
+  g_autofree gdouble *c = g_new0 (gdouble, grid->count), *next = g_new0 (gdouble, grid->count);
+  gdouble median = settings->mode == AUTO ? median_level (grid, settings, image, table) : 0;
+
+  for (gint k = 0; k < settings->iterations; k++) {
+    gdouble z = settings->mode == FIXED ? Q0 * Q0 : median / (1 + k * settings->lambda);
+
+    if (settings->mode == ROI)
+      z = variance_level (grid, settings, image);
+    z *= settings->strength;
+    if (z == 0)
+      return;
+    for (gsize i = 0; i < grid->count; i++)
+      c[i] = fmin (1, 1 / (1 + (q_squared (grid, image, i, table + 6 * i) - z) / (z * (1 + z))));
+    for (gsize i = 0; i < grid->count; i++) {
+      next[i] = image[i];
+      for (gint side = 0; side < 6; side++) {
+        gsize j = table[6 * i + side];
+
+        next[i] +=
+            settings->lambda * grid->weight[side / 2] * c[MAX (i, j)] * (image[j] - image[i]);
+      }
+    }
+    memcpy (image, next, grid->count * sizeof *image);
+  }
+}
+
+static GstImgArray *
+apply (const GstImgArray *in, const Settings *s)
+{
+  return img_test_apply (in,
+      "cudasrad q0-mode=%s %s iterations=%d lambda=%g strength=%g roi-z=%d roi-y=%d roi-x=%d "
+      "roi-depth=%d roi-height=%d roi-width=%d",
+      mode_names[s->mode], s->mode == FIXED ? "q0=" G_STRINGIFY (Q0) : "", s->iterations, s->lambda,
+      s->strength, s->first[0], s->first[1], s->first[2], s->size[0], s->size[1], s->size[2]);
+}
+
+/* Noise in bands of two brightnesses; positive if it is real. */
+static GstImgArray *
+make_speckle (const gchar *caps)
+{
+  GstImgArray *array = img_test_noise (caps, 7);
+  gfloat *values = array->data;
+
+  for (gsize i = 0; i < array->size / sizeof (gfloat); i++) {
+    if (array->info->type == GST_IMG_TYPE_FLOAT32)
+      values[i] += 1.05f;
+    values[i] *= i / 1000 % 2 ? 4 : 1;
+  }
+  return array;
+}
+
+static void
+check_array (const gchar *caps, const Settings *settings)
+{
+  g_autoptr (GstImgArray) in = make_speckle (caps);
+  g_autoptr (GstImgArray) out = apply (in, settings);
+  Grid grid = grid_of (in->info);
+  gsize count = gst_img_info_count (in->info, 0, in->info->rank);
+  g_autofree gdouble *truth = g_new0 (gdouble, count);
+  const gfloat *values = in->data;
+
+  fail_unless_equals_int (out->info->type, GST_IMG_TYPE_FLOAT32);
+  fail_unless_equals_uint64 (out->size, count * sizeof (gfloat));
+  for (gsize i = 0; i < count; i++)
+    truth[i] = in->info->type == GST_IMG_TYPE_FLOAT32 ? values[i]
+                                                      : hypotf (values[2 * i], values[2 * i + 1]);
+  for (gsize first = 0; first < count; first += grid.count)
+    model (&grid, settings, truth + first);
+
+  gdouble error = img_test_error (out->data, truth, count);
+  fail_unless (error < LIMIT, "%s, q0-mode=%s, %d iterations: error %g", caps,
+      mode_names[settings->mode], settings->iterations, error);
+}
+
+/* The sizes straddle the strips and tiles of both back ends. */
+static const gchar *const layouts[] = {
+  FLOATS "axes=y:x,y=101,x=263",
+  FLOATS "axes=y:x,y=40,x=232",
+  FLOATS "axes=y:x,y=19,x=117",
+  FLOATS "axes=y:x,y=1,x=1",
+  FLOATS "axes=y:x,y=2,x=3",
+  FLOATS "axes=y:x,y=1,x=301",
+  FLOATS "axes=y:x,y=301,x=1",
+  FLOATS "axes=y:x,y=33,x=50,y-spacing=1e-4,x-spacing=3e-4",
+  FLOATS "axes=z:y:x,z=37,y=1,x=45,z-spacing=2e-4,x-spacing=1e-4",
+  FLOATS "axes=z:y:x,z=37,y=45,x=1",
+  FLOATS "axes=z:y:x,z=26,y=27,x=67",
+  FLOATS "axes=z:y:x,z=2,y=2,x=2",
+  FLOATS "axes=z:y:x,z=9,y=16,x=32,z-spacing=1e-4,y-spacing=2e-4,x-spacing=3e-4",
+  FLOATS "axes=frame:slice:y:x,frame=2,slice=3,y=21,x=30",
+  FLOATS "axes=frame:y:x,frame=1027,y=3,x=4",
+  COMPLEXES "axes=y:x,y=31,x=124",
+  COMPLEXES "axes=frame:z:y:x,frame=2,z=7,y=9,x=13,z-spacing=3e-4,y-spacing=1e-4,x-spacing=2e-4",
+};
+
+GST_START_TEST (test_arrays_match_float64)
+{
+  for (Mode mode = AUTO; mode <= FIXED; mode++)
+    check_array (layouts[__i__], &(Settings){ mode, 9, 0.8, 1 });
+}
+GST_END_TEST
+
+GST_START_TEST (test_any_number_of_iterations)
+{
+  static const gint counts[] = { 0, 1, 2, 3, 4, 6, 7, 20, 100 };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (counts); i++) {
+    check_array (FLOATS "axes=y:x,y=30,x=44", &(Settings){ AUTO, counts[i], 1, 1.5 });
+    check_array (COMPLEXES "axes=y:x,y=23,x=27", &(Settings){ FIXED, counts[i], 0.3, 0.5 });
+  }
+}
+GST_END_TEST
+
+GST_START_TEST (test_regions)
+{
+  for (Mode mode = AUTO; mode <= ROI; mode++) {
+    check_array (
+        FLOATS "axes=y:x,y=50,x=60", &(Settings){ mode, 6, 0.5, 1, { 0, 3, 9 }, { 0, 10 } });
+    check_array (FLOATS "axes=z:y:x,z=50,y=1,x=60",
+        &(Settings){ mode, 6, 0.5, 1, { 20, 0, 2 }, { 11, 0, 33 } });
+    check_array (FLOATS "axes=z:y:x,z=12,y=13,x=14",
+        &(Settings){ mode, 6, 0.5, 2, { 1, 2, 3 }, { 4, 5, 6 } });
+  }
+}
+GST_END_TEST
+
+/* A power of two changes no digit, even where the squares of the samples would leave float32. */
+GST_START_TEST (test_any_scale)
+{
+  static const gint exponents[] = { -110, -40, 70, 120 };
+
+  for (Mode mode = AUTO; mode <= FIXED; mode++) {
+    g_autoptr (GstImgArray) in =
+        make_speckle (__i__ ? COMPLEXES "axes=z:y:x,z=6,y=7,x=9" : FLOATS "axes=y:x,y=20,x=36");
+    g_autoptr (GstImgArray) plain = apply (in, &(Settings){ mode, 6, 0.8, 1 });
+    gfloat *values = in->data;
+
+    for (gint e = 0, applied = 0; e < (gint) G_N_ELEMENTS (exponents); applied = exponents[e++]) {
+      for (gsize i = 0; i < in->size / sizeof (gfloat); i++)
+        values[i] = ldexpf (values[i], exponents[e] - applied);
+      g_autoptr (GstImgArray) out = apply (in, &(Settings){ mode, 6, 0.8, 1 });
+      for (gsize i = 0; i < out->size / sizeof (gfloat); i++)
+        fail_unless (
+            ldexpf (((gfloat *) out->data)[i], -exponents[e]) == ((gfloat *) plain->data)[i],
+            "sample %zu differs at a scale of 2^%d", i, exponents[e]);
+    }
+  }
+}
+GST_END_TEST
+
+static void
+assert_same (const GstImgArray *a, const GstImgArray *b)
+{
+  fail_unless_equals_uint64 (a->size, b->size);
+  fail_unless (memcmp (a->data, b->data, a->size) == 0);
+}
+
+GST_START_TEST (test_flat_input_is_kept)
+{
+  g_autoptr (GstImgArray) in =
+      img_test_zeros (__i__ ? FLOATS "axes=z:y:x,z=5,y=6,x=7" : FLOATS "axes=y:x,y=9,x=11");
+
+  for (gint level = 0; level < 2; level++) {
+    for (gsize i = 0; i < in->size / sizeof (gfloat); i++)
+      ((gfloat *) in->data)[i] = 0.7f * (gfloat) level;
+    for (Mode mode = AUTO; mode <= FIXED; mode++) {
+      g_autoptr (GstImgArray) out = apply (in, &(Settings){ mode, 5, 0.8, 1 });
+      assert_same (in, out);
+    }
+  }
+}
+GST_END_TEST
+
+GST_START_TEST (test_non_finite_samples_count_as_zero)
+{
+  static const gfloat samples[] = { NAN, INFINITY, -INFINITY };
+  const gchar *caps = __i__ ? FLOATS "axes=z:y:x,z=5,y=6,x=7" : FLOATS "axes=y:x,y=13,x=17";
+  g_autoptr (GstImgArray) spoilt = make_speckle (caps);
+  g_autoptr (GstImgArray) clean = make_speckle (caps);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (samples); i++) {
+    ((gfloat *) spoilt->data)[50 * i] = samples[i];
+    ((gfloat *) clean->data)[50 * i] = 0;
+  }
+  for (Mode mode = AUTO; mode <= FIXED; mode++) {
+    g_autoptr (GstImgArray) out = apply (spoilt, &(Settings){ mode, 5, 0.8, 1 });
+    g_autoptr (GstImgArray) expected = apply (clean, &(Settings){ mode, 5, 0.8, 1 });
+    assert_same (out, expected);
+  }
+}
+GST_END_TEST
+
+static guint8 *
+pixel (const GstImgArray *frame, gint component, gint x, gint y)
+{
+  const GstVideoInfo *video = &frame->info->video;
+
+  return (guint8 *) frame->data + GST_VIDEO_INFO_COMP_OFFSET (video, component) +
+      (gsize) y * GST_VIDEO_INFO_COMP_STRIDE (video, component) +
+      (gsize) x * GST_VIDEO_INFO_COMP_PSTRIDE (video, component);
+}
+
+static void
+check_video (const GstImgArray *in, const Settings *settings)
+{
+  g_autoptr (GstImgArray) out = apply (in, settings);
+  const GstVideoInfo *video = &in->info->video;
+  Grid grid = grid_of (in->info);
+  g_autofree gdouble *truth = g_new0 (gdouble, grid.count);
+
+  for (gint y = 0, i = 0; y < video->height; y++)
+    for (gint x = 0; x < video->width; x++)
+      truth[i++] = exp (*pixel (in, 0, x, y) / 255.0);
+  model (&grid, settings, truth);
+  for (gint y = 0, i = 0; y < video->height; y++)
+    for (gint x = 0; x < video->width; x++, i++)
+      fail_unless (fabs (*pixel (out, 0, x, y) - 255 * log (truth[i])) < 0.52);
+
+  for (gint c = 1; c < (gint) GST_VIDEO_INFO_N_COMPONENTS (video); c++)
+    for (gint y = 0; y < GST_VIDEO_INFO_COMP_HEIGHT (video, c); y++)
+      for (gint x = 0; x < GST_VIDEO_INFO_COMP_WIDTH (video, c); x++)
+        fail_unless_equals_int (*pixel (out, c, x, y), *pixel (in, c, x, y));
+}
+
+static const gchar *const formats[] = { "GRAY8", "I420", "YV12", "NV12", "NV21", "Y42B", "NV16",
+  "NV61", "Y444", "NV24", "Y41B", "YUV9", "YVU9", "A420" };
+
+GST_START_TEST (test_video_luma_is_filtered_and_colour_kept)
+{
+  g_autofree gchar *caps = g_strdup_printf (
+      "video/x-raw,format=%s,width=%d,height=%d", formats[__i__], 37 + __i__, 31 - __i__);
+  g_autoptr (GstImgArray) in = img_test_noise (caps, 3);
+
+  /* Noise over the whole range meets the cap on the estimate. Fainter noise does not. */
+  check_video (in, &defaults);
+  for (gsize i = 0; i < in->size; i++)
+    ((guint8 *) in->data)[i] = ((guint8 *) in->data)[i] / 32 + i / 300 % 2 * 90;
+  check_video (in, &(Settings){ (Mode) (__i__ % 3), 7, 0.8, 1 });
+}
+GST_END_TEST
+
+GST_START_TEST (test_every_grey_level_survives)
+{
+  g_autoptr (GstImgArray) in = img_test_zeros ("video/x-raw,format=GRAY8,width=256,height=1");
+
+  for (gint x = 0; x < 256; x++)
+    *pixel (in, 0, x, 0) = (guint8) x;
+  /* Neighbours differ by too little to count as speckle. */
+  g_autoptr (GstImgArray) out = apply (in, &defaults);
+  assert_same (in, out);
+}
+GST_END_TEST
+
+GST_START_TEST (test_video_with_padded_rows)
+{
+  enum { WIDTH = 20, HEIGHT = 9, STRIDE = 31, OFFSET = 5 };
+  g_autoptr (GstImgArray) in = img_test_noise ("video/x-raw,format=GRAY8,width=20,height=9", 5);
+  GstHarness *harness = img_test_harness ("cudasrad");
+  GstBuffer *padded = gst_buffer_new_allocate (NULL, OFFSET + STRIDE * HEIGHT, NULL);
+
+  gst_buffer_memset (padded, 0, 0xff, OFFSET + STRIDE * HEIGHT);
+  for (gint y = 0; y < HEIGHT; y++)
+    gst_buffer_fill (padded, OFFSET + y * STRIDE, pixel (in, 0, 0, y), WIDTH);
+  gst_buffer_add_video_meta_full (padded, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_FORMAT_GRAY8, WIDTH,
+      HEIGHT, 1, (gsize[GST_VIDEO_MAX_PLANES]){ OFFSET }, (gint[GST_VIDEO_MAX_PLANES]){ STRIDE });
+
+  img_test_push (harness, in);
+  g_autoptr (GstImgArray) expected = img_test_pull (harness);
+  fail_unless_equals_int (gst_harness_push (harness, padded), GST_FLOW_OK);
+  g_autoptr (GstImgArray) out = img_test_pull (harness);
+  assert_same (out, expected);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+/* The mean and the coefficient of variation of a patch of the speckle phantom. */
+static gdouble
+measure_patch (
+    const GstImgArray *image, gint left, gint top, gint width, gint height, gdouble *mean)
+{
+  gdouble sum = 0, squares = 0;
+
+  for (gint y = top; y < top + height; y++)
+    for (gint x = left; x < left + width; x++) {
+      gdouble value = ((const gfloat *) image->data)[y * gst_img_info_size (image->info, "x") + x];
+
+      sum += value;
+      squares += value * value;
+    }
+  *mean = sum / (width * height);
+  return sqrt (squares * width * height / (sum * sum) - 1);
+}
+
+GST_START_TEST (test_phantom_is_smoothed_and_keeps_its_edges)
+{
+  g_autoptr (GPtrArray) frames = img_test_collect ("arraytestsrc pattern=speckle num-buffers=1");
+  const GstImgArray *in = frames->pdata[0];
+  g_autoptr (GstImgArray) out = apply (in, &defaults);
+  gdouble mean, outside, inside;
+
+  /* Rayleigh's sqrt (4 / pi - 1), in the background. */
+  fail_unless (fabs (measure_patch (in, 20, 335, 360, 35, &mean) - 0.523) < 0.01);
+  fail_unless (fabs (mean - 1) < 0.02);
+  fail_unless (measure_patch (out, 20, 335, 360, 35, &mean) < 0.15);
+  fail_unless (fabs (mean - 1) < 0.02);
+
+  /* The second row on either side of the top of the darkest square, whose true ratio is 10. */
+  measure_patch (out, 50, 378, 60, 1, &outside);
+  measure_patch (out, 50, 381, 60, 1, &inside);
+  fail_unless (outside / inside > 5, "the ratio is %g", outside / inside);
+}
+GST_END_TEST
+
+GST_START_TEST (test_errors)
+{
+  static const struct {
+    const gchar *words, *caps, *properties;
+  } cases[] = {
+    { "lambda|1.5", FLOATS "axes=y:x,y=8,x=9", "lambda=1.5" },
+    { "iterations|-1", FLOATS "axes=y:x,y=8,x=9", "iterations=-1" },
+    { "q0|-0.1", FLOATS "axes=y:x,y=8,x=9", "q0-mode=fixed q0=-0.1" },
+    { "roi-x=9|0 to 8", FLOATS "axes=y:x,y=8,x=9", "q0-mode=roi roi-x=9" },
+    { "roi-height=7|roi-y=2|at most 6", FLOATS "axes=y:x,y=8,x=9", "roi-y=2 roi-height=7" },
+    { "roi-depth=2|at most 1", "video/x-raw,format=GRAY8,width=8,height=8", "roi-depth=2" },
+    { "channel:sample|y:x", FLOATS "axes=channel:sample,channel=8,sample=9", "" },
+    { "int16|float32", GST_IMG_MEDIA_TYPE ",type=int16,axes=y:x,y=8,x=9", "" },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GstImgArray) in = img_test_zeros (cases[i].caps);
+    img_test_apply_fails (cases[i].words, in, "cudasrad %s", cases[i].properties);
+  }
+}
+GST_END_TEST
+
+static Suite *
+cudasrad_suite (void)
+{
+  static const ImgTestSubject subjects[] = {
+    { "cudasrad", FLOATS "axes=y:x,y=24,x=31", COMPLEXES "axes=y:x,y=9,x=140", "strength", "3" },
+    { "cudasrad q0-mode=roi iterations=3", COMPLEXES "axes=z:y:x,z=6,y=7,x=8",
+        FLOATS "axes=frame:y:x,frame=2,y=9,x=10", "lambda", "0.3" },
+    { "cudasrad", "video/x-raw,format=I420,width=32,height=18",
+        "video/x-raw,format=GRAY8,width=44,height=7", "iterations", "5" },
+  };
+  Suite *suite = suite_create ("cudasrad");
+  TCase *tests = tcase_create ("filter");
+
+  suite_add_tcase (suite, tests);
+  tcase_add_loop_test (tests, test_arrays_match_float64, 0, G_N_ELEMENTS (layouts));
+  tcase_add_test (tests, test_any_number_of_iterations);
+  tcase_add_test (tests, test_regions);
+  tcase_add_loop_test (tests, test_any_scale, 0, 2);
+  tcase_add_loop_test (tests, test_flat_input_is_kept, 0, 2);
+  tcase_add_loop_test (tests, test_non_finite_samples_count_as_zero, 0, 2);
+  tcase_add_loop_test (
+      tests, test_video_luma_is_filtered_and_colour_kept, 0, G_N_ELEMENTS (formats));
+  tcase_add_test (tests, test_every_grey_level_survives);
+  tcase_add_test (tests, test_video_with_padded_rows);
+  tcase_add_test (tests, test_phantom_is_smoothed_and_keeps_its_edges);
+  tcase_add_test (tests, test_errors);
+  img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
+  return suite;
+}
+
+IMG_TEST_MAIN (cudasrad)
