@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/**
+ * SECTION:element-cudawrp
+ *
+ * Computes the hologram of a point cloud, by the wavefront recording plane method: the complex
+ * field, for each wavelength, on the plane z = `distance`.
+ *
+ * |[
+ * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate ! cudarender ! videoconvert
+ * ! autovideosink
+ * ]|
+ */
+
+#include "common/gstimgtransform.h"
+#include "kernels/wrp/wrp.h"
+
+GST_DEBUG_CATEGORY_STATIC (gst_img_wrp_debug);
+#define GST_CAT_DEFAULT gst_img_wrp_debug
+
+G_DECLARE_FINAL_TYPE (GstImgWrp, gst_img_wrp, GST_IMG, WRP, GstImgTransform)
+
+struct _GstImgWrp {
+  GstImgTransform parent;
+
+  ImgWrpParams params;
+  ImgWrpView view;
+  gdouble pitch_y;
+  GstImgDoubles wavelengths;
+
+  ImgWrp *wrp;
+  gboolean warned;
+};
+
+G_DEFINE_TYPE (GstImgWrp, gst_img_wrp, GST_IMG_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DECLARE (cudawrp);
+GST_ELEMENT_REGISTER_DEFINE (cudawrp, "cudawrp", GST_RANK_NONE, gst_img_wrp_get_type ());
+
+static const GEnumValue phases[] = {
+  { IMG_WRP_PHASE_RANDOM, "Random: natural defocus, with speckle", "random" },
+  { IMG_WRP_PHASE_SMOOTH, "That of a plane wave: a clean picture, with weak defocus", "smooth" },
+  { IMG_WRP_PHASE_FILE, "The seventh field of each point", "file" },
+  { 0 },
+};
+
+static const GstImgProperty properties[] = {
+  GST_IMG_PROPERTY_INT (GstImgWrp, params.optics.size[IMG_X], "width", GST_IMG_REBUILD, 1920, 1,
+      IMG_OPTICS_MAX_SIZE, "Width of the hologram, in pixels"),
+  GST_IMG_PROPERTY_INT (GstImgWrp, params.optics.size[IMG_Y], "height", GST_IMG_REBUILD, 1080, 1,
+      IMG_OPTICS_MAX_SIZE, "Height of the hologram, in pixels"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, params.optics.pitch[IMG_X], "pixel-pitch", GST_IMG_REBUILD,
+      8e-6, 1e-8, 1, "Distance between pixels, in metres"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, pitch_y, "pixel-pitch-y", GST_IMG_REBUILD, 0, 0, 1,
+      "Distance between rows, in metres (0: as pixel-pitch)"),
+  GST_IMG_PROPERTY_DOUBLES (GstImgWrp, wavelengths, "wavelengths", GST_IMG_REBUILD,
+      "<638e-9,520e-9,450e-9>", 1e-9, 1,
+      "One to three wavelengths, in metres, lit by the points' red, green and blue in that order"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.distance, "distance", GST_IMG_REBUILD, 0.1, -100, 100,
+      "The hologram's z, in metres"),
+  GST_IMG_PROPERTY_BOOLEAN (GstImgWrp, params.fit, "fit", GST_IMG_REBUILD, TRUE,
+      "Centre the cloud, scale it to the plane and to depth-range, and show +y up (false: "
+      "coordinates are metres, and y rises with the row)"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, params.depth_range, "depth-range", GST_IMG_REBUILD, 5e-3, 0,
+      10, "Depth of a fitted cloud, in metres"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.rotate_x, "rotate-x", GST_IMG_LIVE, 0, -1e6, 1e6,
+      "Rotation about the x axis, after rotate-y, in radians"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.rotate_y, "rotate-y", GST_IMG_LIVE, 0, -1e6, 1e6,
+      "Rotation about the y axis, in radians"),
+  GST_IMG_PROPERTY_ENUM (GstImgWrp, view.phase, "phase", GST_IMG_REBUILD, IMG_WRP_PHASE_RANDOM,
+      phases, "The phase that each point emits"),
+  GST_IMG_PROPERTY_INT (
+      GstImgWrp, view.seed, "seed", GST_IMG_LIVE, 0, 0, G_MAXINT, "Chooses the random phases"),
+  { 0 },
+};
+
+static gdouble
+get_pitch (const GstImgWrp *self, gint axis)
+{
+  return axis == IMG_Y && self->pitch_y > 0 ? self->pitch_y : self->params.optics.pitch[IMG_X];
+}
+
+static gboolean
+check_settings (const GstImgWrp *self, gsize fields, GError **error)
+{
+  if (fields != 3 && fields != 4 && fields != 6 && fields != 7)
+    return gst_img_fail_layout (error,
+        "Points have field=%zu, but expected 3 (x y z), 4 (and amplitude), 6 (and r g b) or 7 (and "
+        "r g b phase)",
+        fields);
+  if (self->view.phase == IMG_WRP_PHASE_FILE && fields != 7)
+    return gst_img_fail_settings (
+        error, "phase=file needs points with 7 fields, but these have %zu", fields);
+  if (self->wavelengths.count > IMG_WRP_MAX_COLORS)
+    return gst_img_fail_settings (error, "wavelengths has %u values, but expected 1 to %d",
+        self->wavelengths.count, IMG_WRP_MAX_COLORS);
+  return TRUE;
+}
+
+static gboolean
+shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError **error)
+{
+  const GstImgWrp *self = GST_IMG_WRP (transform);
+  const gint batch_rank = gst_img_info_expect (in, GST_IMG_TYPE_FLOAT32, "point:field", error);
+  if (batch_rank < 0 || !check_settings (self, gst_img_info_size (in, "field"), error))
+    return FALSE;
+
+  out->type = GST_IMG_TYPE_COMPLEX64;
+  gst_img_info_remove_axes (out, batch_rank, out->rank);
+  gst_img_info_insert_axis (out, out->rank, "color", self->wavelengths.count);
+  for (gint axis = IMG_Y; axis >= IMG_X; axis--) {
+    const gchar *name = axis == IMG_X ? "x" : "y";
+    const gint size = self->params.optics.size[axis], centre = size / 2;
+
+    if (!gst_img_info_insert_axis (out, out->rank, name, size))
+      return gst_img_fail_layout (
+          error, "Points have %d batch axes, but at most %d fit", batch_rank, GST_IMG_MAX_RANK - 3);
+    gst_img_info_set_geometry (out, name, -centre * get_pitch (self, axis), get_pitch (self, axis));
+  }
+  gst_img_info_set_doubles (out, "wavelengths", self->wavelengths.values, self->wavelengths.count);
+  gst_img_info_set_double (out, "z-origin", self->view.distance);
+  return TRUE;
+}
+
+static gboolean
+prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const GstImgInfo *out,
+    GError **error)
+{
+  GstImgWrp *self = GST_IMG_WRP (transform);
+  ImgWrpParams *params = &self->params;
+
+  params->optics.pitch[IMG_Y] = get_pitch (self, IMG_Y);
+  params->fields = (gint) gst_img_info_size (in, "field");
+  params->colors = (gint) self->wavelengths.count;
+  for (gint color = 0; color < params->colors; color++)
+    params->wavelengths[color] = self->wavelengths.values[color];
+
+  self->warned = FALSE;
+  self->wrp = img_wrp_create (exec, params);
+  return self->wrp != NULL;
+}
+
+static void
+warn_of_lost_points (GstImgWrp *self, gsize count)
+{
+  const gsize outside = img_wrp_get_outside (self->wrp);
+
+  if (outside > 0 && !self->warned) {
+    GST_ELEMENT_WARNING (self, RESOURCE, SETTINGS,
+        ("With fit=false coordinates are metres, and %zu of %zu points lie too far beside the "
+         "hologram to be recorded",
+            outside, count),
+        (NULL));
+    self->warned = TRUE;
+  }
+}
+
+static gboolean
+process (GstImgTransform *transform, const GstImgJob *job, GError **error)
+{
+  GstImgWrp *self = GST_IMG_WRP (transform);
+  const GstImgInfo *out = job->out.info;
+  const gsize clouds = gst_img_info_count (out, 0, out->rank - 3);
+  const gsize samples = gst_img_info_count (out, out->rank - 3, out->rank);
+  const gsize floats = job->in.size / sizeof (gfloat) / clouds;
+  const gsize count = floats / self->params.fields;
+
+  GST_LOG_OBJECT (self, "%zu clouds of %zu points", clouds, count);
+  for (gsize cloud = 0; cloud < clouds; cloud++) {
+    const gfloat *points = count > 0 ? (const gfloat *) job->in.data + cloud * floats : NULL;
+    ImgComplex *hologram = (ImgComplex *) job->out.data + cloud * samples;
+
+    if (!img_wrp_run (job->exec, self->wrp, &self->view, points, count, hologram))
+      return FALSE;
+    warn_of_lost_points (self, count);
+  }
+  return TRUE;
+}
+
+static void
+gst_img_wrp_class_init (GstImgWrpClass *klass)
+{
+  GstImgTransformClass *transform_class = GST_IMG_TRANSFORM_CLASS (klass);
+
+  GST_DEBUG_CATEGORY_INIT (gst_img_wrp_debug, "cudawrp", 0, "Point-cloud holograms");
+  gst_img_transform_class_describe (transform_class, "Point-cloud hologram", "Filter/Converter",
+      "Computes the hologram of a point cloud through wavefront recording planes",
+      GST_IMG_ARRAY_CAPS, GST_IMG_ARRAY_CAPS, properties);
+  transform_class->shape = shape;
+  transform_class->prepare = prepare;
+  transform_class->process = process;
+}
+
+static void
+gst_img_wrp_init (GstImgWrp *self)
+{
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Tabulates the separable kernel. */
+
+#include "kernels/wrp/factors.h"
+
+#include <stdlib.h>
+
+#define PUPIL_FLAT 0.6 /* of the Nyquist frequency */
+#define NODES 128 /* midpoints over 0 < u < 1; the sum repeats every 2 * NODES pixels */
+#define MAX_SPREAD 32.0 /* pixels; with its tail, a kernel then ends within IMG_WRP_MAX_REACH */
+#define DEPTHS_PER_PIXEL 3.0 /* table steps for each pixel of spread */
+#define CROSS_TERM_LIMIT 4.5e-3
+/* The values of |d| that are tabulated. q is even in d. */
+#define DISTANCES (IMG_WRP_MAX_REACH * IMG_WRP_OFFSETS + 1)
+
+/* cos (pi u d) */
+typedef struct {
+  float at[NODES][DISTANCES];
+} Cosines;
+
+static double
+nyquist_sine (const ImgOptics *optics, double wavelength, int axis)
+{
+  return wavelength / (2 * optics->pitch[axis]);
+}
+
+/* Of the ray at the Nyquist frequency of both axes. */
+static double
+steepest_cosine (const ImgOptics *optics, double wavelength)
+{
+  return sqrt (1 - pow (nyquist_sine (optics, wavelength, IMG_X), 2) -
+      pow (nyquist_sine (optics, wavelength, IMG_Y), 2));
+}
+
+double
+img_wrp_spread (const ImgOptics *optics, double wavelength, int axis)
+{
+  return nyquist_sine (optics, wavelength, axis) / steepest_cosine (optics, wavelength) /
+      optics->pitch[axis];
+}
+
+static double
+widest_spread (const ImgOptics *optics, double wavelength)
+{
+  return fmax (
+      img_wrp_spread (optics, wavelength, IMG_X), img_wrp_spread (optics, wavelength, IMG_Y));
+}
+
+/* The product of the two factors lacks a phase of pi g sx^2 sy^2 / (2 lambda cos^3), whose root
+ * mean square over the pupil is 0.07 of its value in the corner. */
+double
+img_wrp_max_gap (const ImgOptics *optics, double wavelength)
+{
+  const double sines =
+      nyquist_sine (optics, wavelength, IMG_X) * nyquist_sine (optics, wavelength, IMG_Y);
+  const double error_per_metre = 0.07 * IMG_PI * sines * sines /
+      (2 * wavelength * pow (steepest_cosine (optics, wavelength), 3));
+
+  return fmin (CROSS_TERM_LIMIT / error_per_metre, MAX_SPREAD / widest_spread (optics, wavelength));
+}
+
+static double
+node_frequency (int node)
+{
+  return (node + 0.5) / NODES;
+}
+
+static double
+pupil (double u)
+{
+  return u < PUPIL_FLAT ? 1 : 0.5 + 0.5 * cos (IMG_PI * (u - PUPIL_FLAT) / (1 - PUPIL_FLAT));
+}
+
+/* Fills the lines of one depth, which is `waves` wavelengths; `sine` is s at u = 1. */
+IMG_VECTORISED static void
+tabulate_depth (const Cosines *cosines, double sine, double waves, ImgWrpLine *lines)
+{
+  float re[DISTANCES] = { 0 }, im[DISTANCES] = { 0 };
+
+  for (int node = 0; node < NODES; node++) {
+    const double u = node_frequency (node);
+    const double phase = -2 * IMG_PI * waves * (1 - sqrt (1 - pow (u * sine, 2)));
+    /* Linear interpolation dims a wave that turns by t radians a step by t^2 / 12 on average.
+     * Making up for that here leaves 0.4 of the error. */
+    const double boost = 1 + pow (IMG_PI * u / IMG_WRP_OFFSETS, 2) / 12;
+    const double gain = pupil (u) * boost / NODES;
+    const float node_re = (float) (gain * cos (phase)), node_im = (float) (gain * sin (phase));
+
+    for (int d = 0; d < DISTANCES; d++) {
+      re[d] += node_re * cosines->at[node][d];
+      im[d] += node_im * cosines->at[node][d];
+    }
+  }
+
+  for (int offset = 0; offset <= IMG_WRP_OFFSETS; offset++)
+    for (int j = -IMG_WRP_MAX_REACH; j < IMG_WRP_MAX_REACH; j++) {
+      const int d = abs (j * IMG_WRP_OFFSETS + offset);
+
+      lines[offset].re[IMG_WRP_LINE_CENTRE + j] = re[d];
+      lines[offset].im[IMG_WRP_LINE_CENTRE + j] = im[d];
+    }
+}
+
+static const ImgWrpLine *
+tabulate (ImgExec *exec, int depths, double sine, double waves_per_depth)
+{
+  const size_t per_depth = IMG_WRP_OFFSETS + 1;
+  ImgWrpLine *lines = img_alloc_host (exec, depths * per_depth, sizeof *lines, "the kernel table");
+  Cosines *cosines = img_alloc_host (exec, 1, sizeof *cosines, "the kernel table");
+  if (!lines || !cosines)
+    return NULL;
+
+  for (int node = 0; node < NODES; node++)
+    for (int d = 0; d < DISTANCES; d++)
+      cosines->at[node][d] =
+          img_optics_phasor ((float) (node_frequency (node) * d / (2 * IMG_WRP_OFFSETS))).re;
+  for (int depth = 0; depth < depths; depth++)
+    tabulate_depth (cosines, sine, depth * waves_per_depth, lines + depth * per_depth);
+
+  img_free (exec, cosines);
+  return lines;
+}
+
+bool
+img_wrp_factors_init (ImgExec *exec, ImgWrpFactors *factors, const ImgOptics *optics,
+    double wavelength, double max_gap)
+{
+  const double depths_per_metre = DEPTHS_PER_PIXEL * widest_spread (optics, wavelength);
+
+  factors->depths = (int) (max_gap * depths_per_metre) + 2;
+  factors->depths_per_metre = (float) depths_per_metre;
+  for (int axis = IMG_X; axis <= IMG_Y; axis++) {
+    factors->spread[axis] = (float) (img_wrp_spread (optics, wavelength, axis) / depths_per_metre);
+    factors->lines[axis] = axis == IMG_Y && optics->pitch[IMG_Y] == optics->pitch[IMG_X]
+        ? factors->lines[IMG_X]
+        : tabulate (exec, factors->depths, nyquist_sine (optics, wavelength, axis),
+              1 / (depths_per_metre * wavelength));
+  }
+  return factors->lines[IMG_X] && factors->lines[IMG_Y];
+}

@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* cudawrp against the exact spectral sum, and its conventions and errors. */
+
+#include "tests/support/imgtest.h"
+
+#include <math.h>
+
+#define WIDTH 45
+#define HEIGHT 38
+#define PIXELS ((gsize) WIDTH * HEIGHT)
+#define PITCH 8e-6
+#define WAVELENGTH 520e-9
+#define SMALL "cudawrp width=45 height=38 "
+#define GREEN SMALL "wavelengths=<520e-9> "
+#define TURN (2 * G_PI)
+
+static GstImgArray *
+make_cloud (const gfloat *values, gsize count, gsize fields)
+{
+  GstImgArray *cloud = g_new0 (GstImgArray, 1);
+
+  cloud->info = gst_img_info_new (GST_IMG_TYPE_FLOAT32, "point:field", (gsize[]){ 0, fields });
+  cloud->size = count * fields * sizeof (gfloat);
+  cloud->data = g_memdup2 (values, cloud->size);
+  return cloud;
+}
+
+#define CLOUD(fields, ...) \
+  make_cloud ( \
+      (gfloat[]){ __VA_ARGS__ }, G_N_ELEMENTS (((gfloat[]){ __VA_ARGS__ })) / (fields), fields)
+
+static gdouble
+difference (const GstImgArray *field, const GstImgArray *expected)
+{
+  const gsize count = expected->size / sizeof (gfloat);
+  g_autofree gdouble *truth = g_new (gdouble, count);
+
+  fail_unless_equals_uint64 (field->size, expected->size);
+  for (gsize i = 0; i < count; i++)
+    truth[i] = ((const gfloat *) expected->data)[i];
+  return img_test_error (field->data, truth, count);
+}
+
+/* How much two clouds' holograms differ. Takes both clouds. */
+static gdouble
+compare (GstImgArray *cloud, const gchar *line, GstImgArray *other, const gchar *other_line)
+{
+  g_autoptr (GstImgArray) field = img_test_apply (cloud, "%s", line);
+  g_autoptr (GstImgArray) expected = img_test_apply (other, "%s", other_line);
+
+  gst_img_array_free (cloud);
+  gst_img_array_free (other);
+  return difference (field, expected);
+}
+
+static gdouble
+magnitude (const GstImgArray *field, gsize color, gsize x, gsize y)
+{
+  const ImgComplex value = ((const ImgComplex *) field->data)[color * PIXELS + y * WIDTH + x];
+  return hypotf (value.re, value.im);
+}
+
+/* The pupil and the band limit at frequency index / (2 size pitch). */
+static gdouble
+passband (gint index, gint size, gdouble pitch, gdouble distance)
+{
+  const gdouble u = fabs ((gdouble) index / size);
+
+  if (u / (2 * pitch) > 1 / (WAVELENGTH * hypot (distance / (size * pitch), 1)))
+    return 0;
+  return u < 0.6 ? 1 : 0.5 + 0.5 * cos (G_PI * (u - 0.6) / 0.4);
+}
+
+/* sum += gain * value * exp (2 pi i turns), for pairs of doubles. */
+static void
+add_turned (gdouble *sum, const gdouble *value, gdouble gain, gdouble turns)
+{
+  const gdouble re = gain * cos (TURN * turns), im = gain * sin (TURN * turns);
+
+  sum[0] += value[0] * re - value[1] * im;
+  sum[1] += value[0] * im + value[1] * re;
+}
+
+/* The definition, on the doubled grid, for points with seven fields. */
+static gdouble *
+exact_sum (const GstImgArray *cloud, gdouble pitch_x, gdouble pitch_y, gdouble distance)
+{
+  const gfloat *end = (const gfloat *) cloud->data + cloud->size / sizeof (gfloat);
+  const gint centre_x = WIDTH / 2, centre_y = HEIGHT / 2;
+  gdouble *field = g_new0 (gdouble, 2 * PIXELS);
+
+  for (gint n = -HEIGHT; n < HEIGHT; n++) {
+    const gdouble fy = n / (2 * HEIGHT * pitch_y);
+    gdouble row[WIDTH][2] = { { 0 } };
+
+    for (gint m = -WIDTH; m < WIDTH; m++) {
+      const gdouble fx = m / (2 * WIDTH * pitch_x);
+      const gdouble fz = sqrt (1 / (WAVELENGTH * WAVELENGTH) - fx * fx - fy * fy);
+      gdouble bin[2] = { 0, 0 };
+
+      for (const gfloat *p = cloud->data; p < end; p += 7)
+        add_turned (bin, (gdouble[]){ p[3], 0 }, passband (m, WIDTH, pitch_x, distance),
+            p[6] / TURN - fx * p[0] - fy * p[1] + fz * (distance - p[2]));
+      for (gint x = 0; x < WIDTH; x++)
+        add_turned (row[x], bin, 1, fx * (x - centre_x) * pitch_x);
+    }
+
+    const gdouble gain = passband (n, HEIGHT, pitch_y, distance) / (4.0 * PIXELS);
+    gdouble *pixel = field;
+    for (gint y = 0; y < HEIGHT; y++)
+      for (gint x = 0; x < WIDTH; x++, pixel += 2)
+        add_turned (pixel, row[x], gain, fy * (y - centre_y) * pitch_y);
+  }
+  return field;
+}
+
+static const struct {
+  gdouble pitch_x, pitch_y, distance, depth, fill, amplitude;
+} scenes[] = {
+  { 8e-6, 8e-6, 1e-3, 0, 1, 1 }, /* flat */
+  { 8e-6, 8e-6, 0.1, 5e-3, 1, 1e-9 }, /* band-limited, and faint */
+  { 8e-6, 5e-6, -2e-3, 3e-3, 1.9, 1e9 }, /* bright, with points beside the plane */
+  { 3.74e-6, 3.74e-6, 1e-3, 4e-3, 0.9, 1 }, /* several recording planes */
+};
+
+GST_START_TEST (matches_the_exact_sum)
+{
+  const gdouble pitch_x = scenes[__i__].pitch_x, pitch_y = scenes[__i__].pitch_y;
+  const gdouble scales[7] = { scenes[__i__].fill * WIDTH * pitch_x / 2,
+    scenes[__i__].fill * HEIGHT * pitch_y / 2, scenes[__i__].depth / 2, scenes[__i__].amplitude, 1,
+    1, G_PI };
+  g_autoptr (GstImgArray) cloud =
+      img_test_noise (GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=21,field=7", 1);
+  gfloat *values = cloud->data;
+  for (gsize i = 0; i < cloud->size / sizeof (gfloat); i++)
+    values[i] *= (gfloat) scales[i % 7];
+
+  g_autoptr (GstImgArray) field = img_test_apply (cloud,
+      GREEN "fit=false phase=file pixel-pitch=%g pixel-pitch-y=%g distance=%g", pitch_x, pitch_y,
+      scenes[__i__].distance);
+  g_autofree gdouble *truth = exact_sum (cloud, pitch_x, pitch_y, scenes[__i__].distance);
+  const gdouble error = img_test_error (field->data, truth, 2 * PIXELS);
+  fail_unless (error < 1e-2, "the error is %g", error);
+}
+GST_END_TEST;
+
+GST_START_TEST (colors_and_caps)
+{
+  g_autoptr (GstImgArray) cloud = CLOUD (6, 3 * PITCH, -5 * PITCH, 0, 1, 0.5F, 0.25F);
+  g_autoptr (GstImgArray) field = img_test_apply (cloud, SMALL "fit=false distance=0");
+  gdouble wavelengths[3];
+
+  for (gsize color = 0; color < 3; color++)
+    fail_unless (fabs (magnitude (field, color, 25, 14) * (1 << color) - 0.64) < 5e-3);
+  fail_unless_equals_int (gst_img_info_get_doubles (field->info, "wavelengths", wavelengths, 3), 3);
+  fail_unless (wavelengths[0] == 638e-9 && wavelengths[2] == 450e-9);
+  fail_unless (gst_img_info_get_double (field->info, "y-spacing", 0) == PITCH);
+  fail_unless (gst_img_info_get_double (field->info, "x-origin", 0) == -22 * PITCH);
+  fail_unless (gst_img_info_get_double (field->info, "z-origin", 1) == 0);
+}
+GST_END_TEST;
+
+GST_START_TEST (every_field_count_means_the_same)
+{
+  const gchar *line = SMALL "fit=false distance=1e-3";
+
+  fail_unless (compare (CLOUD (3, 1e-5F, 0, 0), line, CLOUD (4, 1e-5F, 0, 0, 1), line) == 0);
+  fail_unless (compare (CLOUD (4, 0, 0, 0, 3), line, CLOUD (6, 0, 0, 0, 3, 3, 3), line) == 0);
+  fail_unless (
+      compare (CLOUD (6, 0, 0, 0, 1, 2, 3), line, CLOUD (7, 0, 0, 0, 1, 2, 3, 1), line) == 0);
+}
+GST_END_TEST;
+
+GST_START_TEST (fit_centres_scales_and_shows_y_up)
+{
+  const gfloat half = 0.45F * HEIGHT * PITCH;
+
+  fail_unless (
+      compare (CLOUD (4, 10, 24, 7, 1, 12, 20, 8, 2), SMALL "phase=smooth depth-range=2e-3",
+          CLOUD (4, -half / 2, -half, -1e-3F, 1, half / 2, half, 1e-3F, 2),
+          SMALL "phase=smooth fit=false") < 3e-3);
+  fail_unless (compare (CLOUD (3, 5, 6, 7), SMALL, CLOUD (3, 0, 0, 0), SMALL "fit=false") < 1e-3);
+}
+GST_END_TEST;
+
+GST_START_TEST (rotation_is_right_handed_with_y_first)
+{
+  /* A quarter turn about y and then about x takes (x, y, z) to (z, x, y). */
+  fail_unless (compare (CLOUD (3, 1, 2, 3, -2, 0, 1, 0, -1, 0),
+                   SMALL "rotate-y=1.5707963267948966 rotate-x=1.5707963267948966",
+                   CLOUD (3, 3, 1, 2, 1, -2, 0, 0, 0, -1), SMALL) < 1e-3);
+}
+GST_END_TEST;
+
+GST_START_TEST (smooth_phase_is_a_plane_wave)
+{
+  const gfloat z = 1.2345e-3F, phase = (gfloat) (TURN * fmod (z / WAVELENGTH, 1));
+
+  fail_unless (compare (CLOUD (3, 0, 0, z), GREEN "fit=false phase=smooth",
+                   CLOUD (7, 0, 0, z, 1, 1, 1, phase), GREEN "fit=false phase=file") < 2e-3);
+}
+GST_END_TEST;
+
+GST_START_TEST (random_phases_add_in_power)
+{
+  g_autoptr (GstImgArray) cloud =
+      img_test_zeros (GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=10000,field=3");
+  g_autoptr (GstImgArray) random = img_test_apply (cloud, GREEN "distance=0");
+  g_autoptr (GstImgArray) smooth = img_test_apply (cloud, GREEN "distance=0 phase=smooth");
+
+  fail_unless (magnitude (random, 0, WIDTH / 2, HEIGHT / 2) < 3 * 64);
+  fail_unless (fabs (magnitude (smooth, 0, WIDTH / 2, HEIGHT / 2) - 6400) < 40);
+}
+GST_END_TEST;
+
+GST_START_TEST (lost_points_change_nothing)
+{
+  const gchar *fitted = SMALL "phase=smooth", *metres = SMALL "phase=smooth fit=false";
+
+  fail_unless (compare (CLOUD (4, 1, 2, 3, 1, NAN, 9, 9, 1, 9, 9, 9, INFINITY, 3, 1, 2, 1), fitted,
+                   CLOUD (4, 1, 2, 3, 1, 3, 1, 2, 1), fitted) == 0);
+  fail_unless (compare (CLOUD (3, 0, 0, 0, 1, 0, 50), metres, CLOUD (3, 0, 0, 0), metres) == 0);
+}
+GST_END_TEST;
+
+GST_START_TEST (counts_may_vary_down_to_none)
+{
+  static const gfloat values[] = { NAN, 0, 0, 1e-5F, 2e-5F, 0, 0, -3e-5F, 0.03F };
+  static const gsize counts[] = { 2, 0, 3, 1, 2 };
+  const gchar *line = __i__ ? SMALL "fit=false" : SMALL;
+  GstHarness *harness = img_test_harness ("%s", line);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (counts); i++) {
+    g_autoptr (GstImgArray) cloud = make_cloud (values, counts[i], 3);
+    img_test_push (harness, cloud);
+    g_autoptr (GstImgArray) field = img_test_pull (harness);
+
+    if (counts[i] > 1) {
+      g_autoptr (GstImgArray) alone = img_test_apply (cloud, "%s", line);
+      fail_unless (difference (field, alone) == 0);
+    } else {
+      for (gsize pixel = 0; pixel < 3 * PIXELS; pixel++)
+        fail_unless (magnitude (field, 0, pixel, 0) == 0);
+    }
+  }
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
+GST_START_TEST (leading_axes_are_batches)
+{
+  g_autoptr (GstImgArray) clouds = img_test_noise (
+      GST_IMG_MEDIA_TYPE ",type=float32,axes=frame:point:field,frame=2,point=5,field=4", 2);
+  g_autoptr (GstImgArray) last = make_cloud ((const gfloat *) clouds->data + 20, 5, 4);
+  g_autoptr (GstImgArray) both = img_test_apply (clouds, SMALL);
+  g_autoptr (GstImgArray) alone = img_test_apply (last, SMALL);
+
+  fail_unless_equals_uint64 (gst_img_info_size (both->info, "frame"), 2);
+  fail_unless (memcmp ((const guint8 *) both->data + alone->size, alone->data, alone->size) == 0);
+}
+GST_END_TEST;
+
+GST_START_TEST (mistakes_are_named)
+{
+  g_autoptr (GstImgArray) cloud = CLOUD (3, 0, 0, 0, 0, 0, 90);
+  g_autoptr (GstImgArray) five = CLOUD (5, 0, 0, 0, 0, 0);
+  g_autoptr (GstImgArray) image =
+      img_test_zeros (GST_IMG_MEDIA_TYPE ",type=float32,axes=y:x,y=4,x=3");
+
+  img_test_apply_fails ("y:x|point:field", image, SMALL);
+  img_test_apply_fails ("field=5|expected 3", five, SMALL);
+  img_test_apply_fails ("phase=file|7|3", cloud, SMALL "phase=file");
+  img_test_apply_fails ("wavelengths|4", cloud, SMALL "wavelengths=<4e-7,5e-7,6e-7,7e-7>");
+  img_test_apply_fails ("wavelengths|520", cloud, SMALL "wavelengths=<520.0>");
+  img_test_apply_fails ("pixel-pitch-y|2e-07|6.38e-07", cloud, SMALL "pixel-pitch-y=2e-7");
+  img_test_apply_fails ("depth-range|5 m|at most", cloud, SMALL "pixel-pitch=2e-6 depth-range=5");
+  img_test_apply_fails ("fit=false|90 m|at most", cloud, SMALL "fit=false");
+  img_test_apply_fails ("width|0", cloud, "cudawrp width=0");
+}
+GST_END_TEST;
+
+/* The phantom's back star is on the left and its front star on the right. */
+GST_START_TEST (the_phantom_focuses_at_its_depths)
+{
+  gdouble sharpness[2][2] = { { 0 } };
+
+  for (gint end = 0; end < 2; end++) {
+    g_autoptr (GPtrArray) fields = img_test_collect (
+        "arraytestsrc pattern=points num-buffers=1 ! cudawrp width=640 height=360 distance=0.01 "
+        "wavelengths=<520e-9,520e-9> ! cudapropagate distance=%g",
+        end ? -0.0075 : -0.0125);
+    const GstImgArray *field = fields->pdata[0];
+    const ImgComplex *green = (const ImgComplex *) field->data + (gsize) 640 * 360;
+
+    for (gint i = 0; i < 640 * 360; i++)
+      if (ABS (i % 640 - 320) > 175)
+        sharpness[end][i % 640 > 320] += pow (hypotf (green[i].re, green[i].im), 4);
+  }
+  fail_unless (sharpness[0][0] > 3 * sharpness[1][0] && sharpness[1][1] > 3 * sharpness[0][1]);
+}
+GST_END_TEST;
+
+static Suite *
+cudawrp_suite (void)
+{
+  static const ImgTestSubject subjects[] = {
+    { SMALL "distance=2e-3", GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=0,field=6",
+        GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=700,field=3", "seed", "7" },
+  };
+  Suite *suite = suite_create ("cudawrp");
+  TCase *tests = tcase_create ("holograms");
+
+  suite_add_tcase (suite, tests);
+  tcase_add_loop_test (tests, matches_the_exact_sum, 0, G_N_ELEMENTS (scenes));
+  tcase_add_test (tests, colors_and_caps);
+  tcase_add_test (tests, every_field_count_means_the_same);
+  tcase_add_test (tests, fit_centres_scales_and_shows_y_up);
+  tcase_add_test (tests, rotation_is_right_handed_with_y_first);
+  tcase_add_test (tests, smooth_phase_is_a_plane_wave);
+  tcase_add_test (tests, random_phases_add_in_power);
+  tcase_add_test (tests, lost_points_change_nothing);
+  tcase_add_loop_test (tests, counts_may_vary_down_to_none, 0, 2);
+  tcase_add_test (tests, leading_axes_are_batches);
+  tcase_add_test (tests, mistakes_are_named);
+  tcase_add_test (tests, the_phantom_focuses_at_its_depths);
+  img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
+  return suite;
+}
+
+IMG_TEST_MAIN (cudawrp)
