@@ -1,0 +1,174 @@
+"""Holograms against the exact sum, propagation against NumPy, and real PLY files."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from reference import holography
+from reference.holography import Optics
+from support.launching import collect, error_of, launch, relative_error, save
+
+DICE = "holography/openholo/pointcloud_1470.ply"
+RED = (638e-9,)
+
+# Count, lowest and highest x y z, and the first colour.
+CLOUDS = {
+    "openholo/pointcloud_1470": (
+        1470,
+        (-0.365625, -0.533333, -0.492135),
+        (0.36875, 0.530556, 0.87393),
+        (6, 32, 14),
+    ),
+    "openholo/dice_100000": (
+        7493,
+        (-0.36875, -0.536111, -0.50484),
+        (0.367188, 0.533333, 0.873955),
+        (3, 18, 8),
+    ),
+    "ply/open3d_caixa7": (
+        8558,
+        (-0.351249, -0.382277, -0.988),
+        (-0.212596, -0.17249, -0.89),
+        (89, 91, 90),
+    ),
+    "ply/meshlab_color_bin": (114, (-1, -1, -1), (1, 1, 1), (209, 0, 122)),
+    "ply/meshlab_color_ascii": (114, (-1, -1, -1), (1, 1, 1), (209, 0, 122)),
+    "ply/whitespace": (3, (0.25, 0.1, 0), (0.75, 0.9, 0), (209, 0, 122)),
+    "ply/happly_faces_first": (50, (-6.52431, -1.15809, -1.15809), (6.96323, 1.15809, 1.15809), ()),
+    "ply/assimp_starts_with_nl": (8, (5.96753, 0, 0), (6.96753, 1, 1), ()),
+    "ply/assimp_crlf_end": (8, (0, 0, 0), (1, 1, 1), ()),
+    "ply/meshlab_float_color": (3, (0, 0, 0), (200, 200, 0), (0, 0, 255)),
+}
+
+
+def hologram(points, optics, folder, properties="fit=false"):
+    path = save(folder / "points.npy", points, "point:field")
+    return collect(
+        f"arrayfilesrc location={path} ! {optics.element} phase=file {properties}", folder
+    )
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_ply_has_its_count_and_bounds(name, sample, tmp_path):
+    count, low, high, color = CLOUDS[name]
+    points = collect(f"arrayfilesrc location={sample(f'holography/{name}.ply')}", tmp_path)
+    assert len(points) == count
+    np.testing.assert_allclose(points[:, :3].min(axis=0), low, atol=1e-5)
+    np.testing.assert_allclose(points[:, :3].max(axis=0), high, atol=1e-5)
+    np.testing.assert_allclose(255 * points[0, 3:6], color, atol=1e-3)
+
+
+def test_empty_ply_gives_a_dark_hologram(sample, tmp_path):
+    path = sample("holography/ply/blender_empty.ply")
+    field = collect(f"arrayfilesrc location={path} ! cudawrp width=40 height=30", tmp_path)
+    assert field.shape == (3, 30, 40) and not field.any()
+
+
+def test_truncated_ply_is_one_error(sample, tmp_path):
+    path = tmp_path / "cut.ply"
+    path.write_bytes(sample(DICE).read_bytes()[:30000])
+    message = error_of(f"arrayfilesrc location={path} ! cudawrp ! fakesink")
+    assert "cut.ply" in message and "truncated" in message and "1470" in message
+
+
+def test_dice_match_the_exact_sum(sample, tmp_path):
+    source = f"arrayfilesrc location={sample(DICE)}"
+    dice = collect(source, tmp_path)
+
+    small = Optics(size=(256, 192), distance=0.02)
+    field = collect(f"{source} ! {small.element} phase=file", tmp_path)
+    truth = holography.exact_hologram(holography.fit(dice, small), small)
+    assert relative_error(field, truth) < 1e-2
+
+    pixels = holography.random_pixels(np.random.default_rng(1), 600, Optics())
+    field = collect(f"{source} ! cudawrp phase=file", tmp_path)
+    truth = holography.exact_pixels(holography.fit(dice, Optics()), Optics(), pixels)
+    assert relative_error(field[tuple(pixels.T)], truth) < 1e-2
+
+
+def test_dice_replay_sharply_at_their_depths(sample, tmp_path):
+    source = f"arrayfilesrc location={sample(DICE)}"
+    optics = Optics(size=(960, 720), wavelengths=(520e-9,), distance=0.03)
+    dice = holography.fit(collect(source, tmp_path), optics)
+    x, y = np.rint(dice[:, :2] / optics.pitch + np.array(optics.size) // 2).astype(int).T
+    launch(f"{source} ! {optics.element} ! arrayfilesink location=dice.npy", tmp_path)
+
+    depths = np.linspace(-2.5e-3, 2.5e-3, 6)
+    replay = "arrayfilesrc location=dice.npy ! cudapropagate distance={}"
+    stack = np.array(
+        [collect(replay.format(z - optics.distance), tmp_path)[0, y, x] for z in depths]
+    )
+    brightest = np.abs(stack).argmax(axis=0)
+    assert np.mean(np.abs(depths[brightest] - dice[:, 2]) < 0.6e-3) > 0.95
+    # A point peaks at 0.64 of its amplitude when it is on a pixel and exactly in focus.
+    assert 0.45 < np.median(np.abs(stack).max(axis=0) / dice[:, 3]) < 0.64
+
+
+@pytest.mark.parametrize(
+    ("optics", "depth", "fill"),
+    [
+        (Optics((200, 150), distance=0.004), 5e-3, 1),  # a grid that is less than doubled
+        (Optics((200, 150), (3.74e-6, 3.74e-6), distance=0.01), 5e-3, 0.9),
+        (Optics((256, 256), (4.3e-6, 4.3e-6), RED, 0.01), 20e-3, 0.9),
+        (Optics((151, 97), (8e-6, 4.3e-6), RED, -0.02), 8e-3, 1),
+        (Optics((160, 120), wavelengths=RED, distance=1), 12.7e-3, 0.9),  # the longest reach
+        (Optics((120, 90), wavelengths=RED, distance=0.003), 2e-3, 1.9),  # points beside the plane
+        (Optics((9, 5), wavelengths=RED, distance=0.001), 5e-3, 1),  # kernels wrap round the grid
+        (Optics((64, 64), (1e-6, 1e-6), RED, 1e-4), 1e-4, 0.9),
+    ],
+)
+def test_clouds_match_the_exact_sum(optics, depth, fill, tmp_path):
+    points = holography.random_cloud(np.random.default_rng(2), 100, optics, depth, fill)
+    truth = holography.exact_hologram(points, optics)
+    assert relative_error(hologram(points, optics, tmp_path), truth) < 1e-2
+
+
+@pytest.mark.parametrize("pitch", [3.74e-6, 6.4e-6, 8e-6])
+@pytest.mark.parametrize("depth", [0, 0.96e-3, 8.3e-3, 12.7e-3])
+def test_points_at_the_ends_of_a_slab_stay_within_the_limit(pitch, depth, tmp_path):
+    optics = Optics((192, 192), (pitch, pitch), RED, 0.002)
+    points = holography.random_cloud(np.random.default_rng(3), 2, optics, 0, 0.3)
+    points[:, 2] = [-depth / 2, depth / 2]
+    truth = holography.exact_hologram(points, optics)
+    assert relative_error(hologram(points, optics, tmp_path), truth) < 1e-2
+
+
+def test_a_crowded_cloud_matches_the_exact_sum(tmp_path):
+    optics = Optics((48, 40), wavelengths=RED, distance=0.002)
+    points = holography.random_cloud(np.random.default_rng(4), 20_000, optics, 5e-3, 0.5)
+    truth = holography.exact_hologram(points, optics)
+    assert relative_error(hologram(points, optics, tmp_path), truth) < 1e-2
+
+
+def test_both_forms_of_the_exact_sum_agree():
+    optics, random = Optics((400, 384), wavelengths=RED, distance=0.06), np.random.default_rng(5)
+    points = holography.random_cloud(random, 50, optics, 3e-3)
+    pixels = holography.random_pixels(random, 200, optics)
+    truth = holography.exact_hologram(points, optics)[tuple(pixels.T)]
+    assert relative_error(holography.exact_pixels(points, optics, pixels), truth) < 2e-3
+
+
+@pytest.mark.parametrize(
+    "optics",
+    [
+        Optics((64, 48), distance=0.002),
+        Optics((75, 53), (8e-6, 5e-6), distance=-0.05),  # band-limited
+        Optics((32, 32), (0.3e-6, 0.3e-6), distance=2e-6),  # partly evanescent
+    ],
+)
+@pytest.mark.parametrize("explicit", [True, False])
+def test_propagation_matches_numpy(optics, explicit, tmp_path):
+    noise = np.random.default_rng(6).standard_normal((2, 3, *optics.size[::-1], 2), np.float32)
+    field = noise.view(np.complex64)[..., 0]
+    fields = {
+        "x-spacing": optics.pitch[0],
+        "y-spacing": optics.pitch[1],
+        "wavelengths": optics.wavelengths,
+        "z-origin": optics.distance,
+    }
+    path = save(tmp_path / "field.npy", field, "frame:color:y:x", fields)
+    setting = f"distance={optics.distance}" if explicit else ""
+    result = collect(f"arrayfilesrc location={path} ! cudapropagate {setting}", tmp_path)
+    travelled = optics if explicit else replace(optics, distance=-optics.distance)
+    assert relative_error(result, holography.propagate(field, travelled)) < 1e-4
