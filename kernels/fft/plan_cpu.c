@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* FFT plans on the CPU: one pass per axis, in which each thread copies a tile of neighbouring lines
- * to aligned scratch, transforms them there and copies them out. FFTW's unmeasured plans are only
- * fast on contiguous lines, and every line meets the same plan however many threads there are. */
+/* FFT plans on the CPU: one pass over the array for each axis. */
 
-#include "kernels/fft/line.h"
+#include "kernels/fft/tile.h"
 
 #include <omp.h>
-#include <string.h>
 
-#define TILE_LINES 16
 #define LOOPS IMG_FFT_MAX_RANK
 
 /* One index of the array, with its steps in samples. */
@@ -20,14 +16,12 @@ typedef struct {
 typedef struct {
   Loop line;
   Loop across[LOOPS]; /* the other axes and the batch; tiles run along the first */
-  fftwf_plan forward, inverse;
+  ImgFftTiles *tiles;
 } Pass;
 
 struct ImgFftPlan {
   int rank, threads;
   Pass passes[IMG_FFT_MAX_RANK];
-  size_t pitch;
-  ImgComplex *scratch; /* TILE_LINES + 1 lines for each thread */
 };
 
 static size_t
@@ -41,7 +35,7 @@ axis_step (const ImgFftLayout *layout, int rank, int axis)
 
 /* `loops` holds the axes, loops of one step for those that are absent, and the batch. */
 static bool
-create_pass (ImgExec *exec, Pass *pass, const Loop *loops, int axis)
+create_pass (ImgExec *exec, Pass *pass, const Loop *loops, int axis, int threads)
 {
   int count = 0;
   for (int other = 0; other <= LOOPS; other++) {
@@ -56,9 +50,8 @@ create_pass (ImgExec *exec, Pass *pass, const Loop *loops, int axis)
   }
 
   pass->line = loops[axis];
-  pass->forward = img_fft_line_create (exec, pass->line.count, IMG_FFT_FORWARD);
-  pass->inverse = img_fft_line_create (exec, pass->line.count, IMG_FFT_INVERSE);
-  return pass->forward && pass->inverse;
+  pass->tiles = img_fft_tiles_create (exec, pass->line.count, threads);
+  return pass->tiles != NULL;
 }
 
 static ImgFftPlan *
@@ -75,71 +68,39 @@ create (ImgExec *exec, const ImgFftPlanParams *params)
   for (int axis = 0; axis < rank; axis++) {
     loops[axis] =
         (Loop){ params->size[axis], axis_step (&in, rank, axis), axis_step (&out, rank, axis) };
-    if (img_fft_line_pitch (params->size[axis]) > plan->pitch)
-      plan->pitch = img_fft_line_pitch (params->size[axis]);
   }
 
+  plan->rank = rank;
+  plan->threads = omp_get_max_threads ();
   for (int pass = 0; pass < rank; pass++) {
-    if (!create_pass (exec, &plan->passes[pass], loops, rank - 1 - pass))
+    if (!create_pass (exec, &plan->passes[pass], loops, rank - 1 - pass, plan->threads))
       return NULL;
     /* Later passes work within the output. */
     for (int loop = 0; loop <= LOOPS; loop++)
       loops[loop].in_step = loops[loop].out_step;
   }
-
-  plan->rank = rank;
-  plan->threads = omp_get_max_threads ();
-  plan->scratch = img_alloc (exec, plan->pitch,
-      (size_t) plan->threads * (TILE_LINES + 1) * sizeof (ImgComplex), "the FFT's scratch lines");
-  return plan->scratch ? plan : NULL;
-}
-
-/* Where a tile's sample i of line j lies: at i * along + j * across. */
-typedef struct {
-  size_t along, across;
-} Steps;
-
-static void
-copy_tile (ImgComplex *restrict to, Steps to_steps, const ImgComplex *restrict from,
-    Steps from_steps, size_t length, size_t lines)
-{
-  if (to_steps.along == 1 && from_steps.along == 1) {
-    for (size_t j = 0; j < lines; j++)
-      memcpy (to + j * to_steps.across, from + j * from_steps.across, length * sizeof *to);
-    return;
-  }
-  for (size_t i = 0; i < length; i++) {
-    for (size_t j = 0; j < lines; j++)
-      to[i * to_steps.along + j * to_steps.across] =
-          from[i * from_steps.along + j * from_steps.across];
-  }
+  return plan;
 }
 
 static void
-run_tile (const ImgFftPlan *plan, const Pass *pass, fftwf_plan line_plan, size_t tile,
-    const ImgComplex *in, ImgComplex *out)
+run_tile (
+    const Pass *pass, ImgFftDirection direction, size_t tile, const ImgComplex *in, ImgComplex *out)
 {
   const Loop *across = pass->across;
-  size_t tiles = img_div_up (across[0].count, TILE_LINES);
-  size_t index[LOOPS] = { tile % tiles * TILE_LINES, tile / tiles % across[1].count,
+  size_t tiles = img_div_up (across[0].count, IMG_FFT_TILE_LINES);
+  size_t index[LOOPS] = { tile % tiles * IMG_FFT_TILE_LINES, tile / tiles % across[1].count,
     tile / tiles / across[1].count };
   for (int loop = 0; loop < LOOPS; loop++) {
     in += index[loop] * across[loop].in_step;
     out += index[loop] * across[loop].out_step;
   }
 
-  size_t lines = across[0].count - index[0] < TILE_LINES ? across[0].count - index[0] : TILE_LINES;
-  size_t pitch = plan->pitch;
-  ImgComplex *scratch = plan->scratch + (size_t) omp_get_thread_num () * (TILE_LINES + 1) * pitch;
-  Steps packed = { 1, pitch };
-
-  /* Each line's transform takes the place of the line before it. */
-  copy_tile (scratch + pitch, packed, in, (Steps){ pass->line.in_step, across[0].in_step },
-      pass->line.count, lines);
-  for (size_t j = 0; j < lines; j++)
-    img_fft_line_run (line_plan, scratch + (j + 1) * pitch, scratch + j * pitch);
-  copy_tile (out, (Steps){ pass->line.out_step, across[0].out_step }, scratch, packed,
-      pass->line.count, lines);
+  size_t lines = img_min_size (across[0].count - index[0], IMG_FFT_TILE_LINES);
+  img_fft_tile_load (
+      pass->tiles, lines, in, (ImgFftSteps){ pass->line.in_step, across[0].in_step }, 0);
+  img_fft_tile_transform (pass->tiles, lines, direction, 1);
+  img_fft_tile_store (pass->tiles, lines, out,
+      (ImgFftSteps){ pass->line.out_step, across[0].out_step }, 0, pass->line.count);
 }
 
 static bool
@@ -148,14 +109,13 @@ run (ImgExec *exec, ImgFftPlan *plan, const ImgComplex *in, ImgComplex *out,
 {
   for (int index = 0; index < plan->rank; index++) {
     const Pass *pass = &plan->passes[index];
-    fftwf_plan line_plan = direction == IMG_FFT_FORWARD ? pass->forward : pass->inverse;
-    size_t tiles = img_div_up (pass->across[0].count, TILE_LINES) * pass->across[1].count *
+    size_t tiles = img_div_up (pass->across[0].count, IMG_FFT_TILE_LINES) * pass->across[1].count *
         pass->across[2].count;
 
 #pragma omp parallel for num_threads(plan->threads) schedule(static) if (tiles > 1)
     for (size_t tile = 0; tile < tiles; tile++) {
       if (!img_cancelled (exec))
-        run_tile (plan, pass, line_plan, tile, index == 0 ? in : out, out);
+        run_tile (pass, direction, tile, index == 0 ? in : out, out);
     }
   }
   return true;

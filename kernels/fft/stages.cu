@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Chooses the two radices of a length, and tabulates the factors between the stages. */
+
+#include "kernels/fft/stages.cuh"
+
+/* What a block may use without opting in to more. */
+constexpr size_t SHARED_BYTES = 48 * 1024;
+
+template <int... RADICES>
+static bool
+is_among (std::integer_sequence<int, RADICES...>, size_t radix)
+{
+  return ((radix == RADICES) || ...);
+}
+
+/* The most even split keeps the most threads busy in both stages. 0 if there is none. */
+static int
+choose_second_radix (size_t length)
+{
+  size_t best = 0;
+  for (size_t second = 1; second <= MAX_SECOND_RADIX && second * second <= length; second++) {
+    if (length % second == 0 && is_among (SecondRadices (), second) &&
+        is_among (FirstRadices (), length / second))
+      best = second;
+  }
+  return static_cast<int> (best);
+}
+
+bool
+img_fft_stages_fit (size_t length)
+{
+  return choose_second_radix (length) != 0;
+}
+
+bool
+img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams *params)
+{
+  int length = static_cast<int> (params->length);
+  stages->second_radix = choose_second_radix (params->length);
+  stages->first_radix = length / stages->second_radix;
+  stages->pitch = (stages->second_radix * (stages->first_radix | 1)) | 1;
+  stages->centre = static_cast<int> (params->centre);
+  stages->sign = -params->direction;
+  stages->first = static_cast<int> (params->first);
+  stages->kept = static_cast<int> (params->kept);
+
+  float2 factors[MAX_FIRST_RADIX][FACTOR_PITCH] = {};
+  double scale = 1 / sqrt (length);
+  for (int t = 0; t < stages->first_radix; t++) {
+    for (int b = 0; b < stages->second_radix; b++) {
+      double angle =
+          params->direction * 2 * IMG_PI * (b - stages->centre) * (t - stages->centre) / length;
+      factors[img_fft_stages_slot (*stages, t, stages->first_radix)][b] = {
+        static_cast<float> (scale * cos (angle)), static_cast<float> (scale * sin (angle))
+      };
+    }
+  }
+  stages->factors = static_cast<const float2 *> (
+      img_alloc_copy (exec, factors, stages->first_radix, sizeof factors[0], "the FFT's factors"));
+  return stages->factors != nullptr;
+}
+
+unsigned
+img_fft_stages_lines (const ImgFftStages &stages, unsigned threads)
+{
+  unsigned lines = 1;
+  while (2 * lines * stages.first_radix <= threads &&
+      2 * lines * stages.pitch * sizeof (float2) <= SHARED_BYTES)
+    lines *= 2;
+  return lines;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A line's FFT in two stages, by A threads that meet once in shared memory.
+ *
+ * The length is N = A B, where A >= B. With w = exp (direction 2 pi i / N), samples m = a B + b and
+ * results n = t + A k, the pass's factor splits in three:
+ *
+ *   w^((m - c) (n - c)) = w^(B a (t - c)) * w^((b - c) (t - c)) * w^(A (b - c) k)
+ *
+ * Thread b does a DFT over a, and multiplies by the middle factor; thread t then does one over b.
+ * The centre c and the direction only change that table of factors, and which row and column of
+ * the exchange a thread uses. So they cost nothing, whether N is odd or even.
+ *
+ * A and B are picked at run time, so the code grows with the number of radices, not of lengths. */
+#pragma once
+
+#include "kernels/fft/dft.cuh"
+#include "kernels/fft/pass.h"
+
+#include <utility>
+
+#define IMG_FFT_SMALL_RADICES 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 20
+using FirstRadices = std::integer_sequence<int, IMG_FFT_SMALL_RADICES, 11, 13, 18, 23, 24, 28, 32>;
+using SecondRadices = std::integer_sequence<int, IMG_FFT_SMALL_RADICES>;
+constexpr int MAX_FIRST_RADIX = 32;
+constexpr int MAX_SECOND_RADIX = 20;
+constexpr int FACTOR_PITCH = 32;
+
+struct ImgFftStages {
+  int first_radix, second_radix; /* A and B */
+  int pitch; /* of a line's exchange, in samples; odd, like its rows, to spread over the banks */
+  int centre, sign; /* the sign is 1 for a forward transform and -1 for an inverse one */
+  int first, kept;
+  const float2 *factors; /* [A][FACTOR_PITCH], by the first DFT's frequency and by b */
+};
+
+/* Whether a length is a product of two radices. */
+bool img_fft_stages_fit (size_t length);
+bool img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams *params);
+/* How many lines a block of at most `threads` threads can take: a power of two. */
+unsigned img_fft_stages_lines (const ImgFftStages &stages, unsigned threads);
+
+/* The DFTs all run forwards: the index, modulo `radix`, that stands for `index` - c. */
+IMG_INLINE int
+img_fft_stages_slot (const ImgFftStages &stages, int index, int radix)
+{
+  return (stages.sign * (index - stages.centre) + stages.first_radix * stages.second_radix) % radix;
+}
+
+/* Calls `work` with `radix` as a compile-time constant. */
+template <int... RADICES, typename Work>
+IMG_DEVICE void
+with_radix (std::integer_sequence<int, RADICES...>, int radix, Work work)
+{
+  (void) ((radix == RADICES && (work (std::integral_constant<int, RADICES> ()), true)) || ...);
+}
+
+/* One thread's share of a line. The block must meet at a barrier between the two stages. */
+class LineFft
+{
+public:
+  __device__ LineFft (const ImgFftStages &plan, int index, float2 *exchange)
+      : stages (plan), thread (index), row_pitch (plan.first_radix | 1),
+        row (exchange + img_fft_stages_slot (plan, index, plan.second_radix) * row_pitch),
+        column (exchange + img_fft_stages_slot (plan, index, plan.first_radix))
+  {
+  }
+
+  /* Sample m is line[m * step]. */
+  template <typename Step>
+  __device__ __forceinline__ void first_stage (const float2 *line, Step step) const
+  {
+    if (thread >= stages.second_radix)
+      return;
+    const float2 *sample = line + thread * step;
+    const float2 *factors = stages.factors + thread;
+    Step stride = stages.second_radix * step;
+
+    with_radix (FirstRadices (), stages.first_radix, [&] (auto radix) {
+      float2 values[radix.value];
+#pragma unroll
+      for (int a = 0; a < radix.value; a++, sample += stride)
+        values[a] = __ldcs (sample);
+      dft (values);
+#pragma unroll
+      for (int j = 0; j < radix.value; j++)
+        row[j] = values[j] * __ldg (factors + j * FACTOR_PITCH);
+    });
+  }
+
+  /* Calls `use (values, B)` with an array of results. Entry k belongs at position (k). */
+  template <typename Use> __device__ __forceinline__ void second_stage (Use use) const
+  {
+    with_radix (SecondRadices (), stages.second_radix, [&] (auto radix) {
+      float2 values[radix.value];
+#pragma unroll
+      for (int b = 0; b < radix.value; b++)
+        values[b] = column[b * row_pitch];
+      dft (values);
+      use (values, radix);
+    });
+  }
+
+  /* In the cropped line, which it may lie outside. */
+  __device__ int position (int k) const
+  {
+    return thread - stages.first + k * stages.first_radix;
+  }
+
+  __device__ bool is_kept (int k) const
+  {
+    return static_cast<unsigned> (position (k)) < static_cast<unsigned> (stages.kept);
+  }
+
+private:
+  const ImgFftStages &stages;
+  int thread, row_pitch;
+  float2 *row;
+  const float2 *column;
+};
