@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Matches a file of maps to a stream by the names of their axes. Each leading axis of the maps is
+ * either `map`, of which one set is used, or a batch axis of the stream, such as `slice`. */
+
+#include "gst/cudaimaging/gstimgcoils.h"
+
+#define ANY_FLOAT (GST_IMG_TYPE_COMPLEX64 | GST_IMG_TYPE_FLOAT32)
+
+gboolean
+gst_img_coil_layout_init (
+    GstImgCoilLayout *layout, const GstImgInfo *info, guint types, GError **error)
+{
+  gint coil = gst_img_info_find (info, "coil");
+  const gchar *layouts = coil >= 0 ? "coil:z:y:x|coil:y:x" : "coil:z:y:x|coil:y:x|z:y:x|y:x";
+  gint batch_rank = gst_img_info_expect (info, types, layouts, error);
+  if (batch_rank < 0)
+    return FALSE;
+
+  layout->batch_rank = batch_rank;
+  layout->has_coil_axis = coil >= 0;
+  layout->entries = gst_img_info_count (info, 0, batch_rank);
+  layout->coils = gst_img_info_size (info, "coil");
+  layout->pixels = gst_img_info_count (info, batch_rank + layout->has_coil_axis, info->rank);
+  return TRUE;
+}
+
+typedef struct {
+  GstImgArray *array;
+  GstImgCoilLayout layout;
+} Maps;
+
+static void
+maps_clear (Maps *maps)
+{
+  g_clear_pointer (&maps->array, gst_img_array_free);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Maps, maps_clear)
+
+/* A file without names for its axes takes them from the images. */
+static gboolean
+maps_load (Maps *maps, const GstImgMapsFile *file, const GstImgInfo *images, GError **error)
+{
+  gboolean volume = images->rank >= 3 && g_str_equal (images->axes[images->rank - 3].name, "z");
+  const gchar *space = volume ? "z:y:x" : "y:x";
+  const gchar *extra = gst_img_info_find (images, "slice") >= 0 ? "slice" : "map";
+  g_autofree gchar *layouts = g_strdup_printf (
+      "%s|coil:%s|%s:coil:%s|slice:map:coil:%s", space, space, extra, space, space);
+
+  maps->array = gst_img_array_load (file->path, layouts, error);
+  if (!maps->array)
+    return FALSE;
+  if (!gst_img_coil_layout_init (&maps->layout, maps->array->info, ANY_FLOAT, error)) {
+    g_prefix_error (error, "maps=%s: ", file->path);
+    return FALSE;
+  }
+
+  gsize sets = gst_img_info_size (maps->array->info, "map");
+  if ((gsize) file->set >= sets)
+    return gst_img_fail_settings (error,
+        "map-set=%d must be less than the number of sets in %s, which is %" G_GSIZE_FORMAT,
+        file->set, file->path, sets);
+  return TRUE;
+}
+
+gboolean
+gst_img_maps_expand (const GstImgMapsFile *file, GstImgInfo *images, GError **error)
+{
+  GstImgCoilLayout layout;
+  g_auto (Maps) maps = { NULL };
+  if (!gst_img_coil_layout_init (&layout, images, ANY_FLOAT, error) ||
+      !maps_load (&maps, file, images, error))
+    return FALSE;
+
+  if (maps.layout.has_coil_axis &&
+      !gst_img_info_insert_axis (images, layout.batch_rank, "coil", maps.layout.coils))
+    return gst_img_fail_layout (
+        error, "The input has %d axes, the limit, so none can be added", GST_IMG_MAX_RANK);
+  return TRUE;
+}
+
+/* The first axis on which the maps and the images disagree, or NULL. */
+static const gchar *
+find_misfit (const Maps *maps, const GstImgInfo *images, GstImgCoilLayout layout)
+{
+  const GstImgInfo *info = maps->array->info;
+  const gchar *const shared[] = { "coil", "y", "x" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (shared); i++) {
+    if (gst_img_info_size (info, shared[i]) != gst_img_info_size (images, shared[i]))
+      return shared[i];
+  }
+  if (maps->layout.pixels != layout.pixels)
+    return "z";
+
+  for (guint i = 0; i < maps->layout.batch_rank; i++) {
+    const GstImgAxis *axis = &info->axes[i];
+    if (axis->size > 1 && !g_str_equal (axis->name, "map") &&
+        (axis->size != gst_img_info_size (images, axis->name) ||
+            gst_img_info_find (images, axis->name) >= (gint) layout.batch_rank))
+      return axis->name;
+  }
+  return NULL;
+}
+
+/* Which entry of the maps serves an entry of the images. */
+static gsize
+find_maps_entry (
+    const Maps *maps, gint set, const GstImgInfo *images, guint batch_rank, gsize image_entry)
+{
+  gsize entry = 0;
+  for (guint i = 0; i < maps->layout.batch_rank; i++) {
+    const GstImgAxis *axis = &maps->array->info->axes[i];
+    entry *= axis->size;
+    if (g_str_equal (axis->name, "map")) {
+      entry += set;
+    } else if (axis->size > 1) {
+      guint position = gst_img_info_find (images, axis->name);
+      entry += image_entry / gst_img_info_count (images, position + 1, batch_rank) % axis->size;
+    }
+  }
+  return entry;
+}
+
+static ImgComplex
+map_value (const Maps *maps, gsize index)
+{
+  if (maps->array->info->type == GST_IMG_TYPE_FLOAT32)
+    return img_complex (((const gfloat *) maps->array->data)[index], 0);
+  return ((const ImgComplex *) maps->array->data)[index];
+}
+
+/* In double, so that maps of any scale keep their squares. */
+static void
+weigh (const Maps *maps, gsize entry, GstImgWeighting weighting, ImgComplex *weights)
+{
+  gsize pixels = maps->layout.pixels;
+  gsize count = maps->layout.coils * pixels;
+  gdouble sign = weighting == GST_IMG_WEIGHTS_MAPS ? 1 : -1;
+
+  for (gsize pixel = 0; pixel < pixels; pixel++) {
+    gdouble scale = 1;
+    if (weighting == GST_IMG_WEIGHTS_ROEMER) {
+      gdouble power = 0;
+      for (gsize i = pixel; i < count; i += pixels) {
+        ImgComplex value = map_value (maps, entry * count + i);
+        power += (gdouble) value.re * value.re + (gdouble) value.im * value.im;
+      }
+      scale = power > 0 ? 1 / power : 0;
+    }
+    for (gsize i = pixel; i < count; i += pixels) {
+      ImgComplex value = map_value (maps, entry * count + i);
+      weights[i] = img_complex ((gfloat) (scale * value.re), (gfloat) (sign * scale * value.im));
+    }
+  }
+}
+
+/* Keeps only the entries of the maps that are used, in the order in which they are first needed. */
+static gboolean
+upload_weights (const Maps *maps, gint set, const GstImgInfo *images, GstImgCoilLayout layout,
+    GstImgWeighting weighting, ImgExec *exec, ImgCoilWeights *weights)
+{
+  gsize count = layout.coils * layout.pixels;
+  gsize total = maps->layout.entries / gst_img_info_size (maps->array->info, "map") * count;
+
+  ImgComplex *values = img_alloc_host (exec, total, sizeof *values, "the coil maps");
+  gsize *starts = img_alloc_host (exec, layout.entries, sizeof *starts, "the coil maps");
+  gsize *ends = img_alloc_host (exec, maps->layout.entries, sizeof *ends, "the coil maps");
+  if (!values || !starts || !ends)
+    return FALSE;
+
+  gsize filled = 0;
+  for (gsize image = 0; image < layout.entries; image++) {
+    gsize entry = find_maps_entry (maps, set, images, layout.batch_rank, image);
+    if (ends[entry] == 0) {
+      weigh (maps, entry, weighting, values + filled);
+      filled += count;
+      ends[entry] = filled;
+    }
+    starts[image] = ends[entry] - count;
+  }
+
+  weights->values = img_alloc_copy (exec, values, total, sizeof *values, "the coil maps");
+  weights->starts = img_alloc_copy (exec, starts, layout.entries, sizeof *starts, "the coil maps");
+  img_free (exec, ends);
+  img_free (exec, starts);
+  img_free (exec, values);
+  return weights->values && weights->starts;
+}
+
+gboolean
+gst_img_maps_make_weights (const GstImgMapsFile *file, const GstImgInfo *coil_images,
+    GstImgWeighting weighting, ImgExec *exec, ImgCoilWeights *weights, GError **error)
+{
+  GstImgCoilLayout layout;
+  g_auto (Maps) maps = { NULL };
+  if (!gst_img_coil_layout_init (&layout, coil_images, ANY_FLOAT, error) ||
+      !maps_load (&maps, file, coil_images, error))
+    return FALSE;
+
+  const gchar *misfit = find_misfit (&maps, coil_images, layout);
+  if (misfit) {
+    g_autofree gchar *held = gst_img_info_describe (maps.array->info);
+    g_autofree gchar *needed = gst_img_info_describe (coil_images);
+    return gst_img_fail_settings (error,
+        "maps=%s holds %s, which differs along %s from the coil images, %s", file->path, held,
+        misfit, needed);
+  }
+  return upload_weights (&maps, file->set, coil_images, layout, weighting, exec, weights);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* One pixel's running sum under each rule. Two partial sums add part by part. */
+#pragma once
+
+#include "kernels/coil/coil.h"
+#include "kernels/fft/dft.cuh"
+
+/* Squares overflow from 1e19, so rss also sums them at a smaller scale, in the second part. */
+constexpr float RSS_SHRINK = 0x1p-70F;
+
+template <ImgCoilRule RULE>
+IMG_DEVICE float2
+add_coil (float2 sum, float2 value, float2 weight)
+{
+  if constexpr (RULE == IMG_COIL_PLAIN) {
+    return sum + value;
+  } else if constexpr (RULE == IMG_COIL_WEIGHTED) {
+    return { fmaf (value.x, weight.x, fmaf (-value.y, weight.y, sum.x)),
+      fmaf (value.x, weight.y, fmaf (value.y, weight.x, sum.y)) };
+  } else {
+    float2 small = { value.x * RSS_SHRINK, value.y * RSS_SHRINK };
+    return { fmaf (value.x, value.x, fmaf (value.y, value.y, sum.x)),
+      fmaf (small.x, small.x, fmaf (small.y, small.y, sum.y)) };
+  }
+}
+
+IMG_DEVICE void
+store_pixel (ImgCoilRule rule, float scale, float2 sum, void *out, size_t index)
+{
+  if (rule == IMG_COIL_RSS)
+    static_cast<float *> (out)[index] = isinf (sum.x) ? sqrtf (sum.y) / RSS_SHRINK : sqrtf (sum.x);
+  else if (rule == IMG_COIL_PLAIN)
+    static_cast<float2 *> (out)[index] = { sum.x * scale, sum.y * scale };
+  else
+    static_cast<float2 *> (out)[index] = sum;
+}
