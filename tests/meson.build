@@ -24,6 +24,17 @@ foreach name : run_command('sh', '-c', 'cd check; ls *.c | sed "s/.c$//"', check
   endforeach
 endforeach
 
+if have_cuda
+  toolkit = import('fs').parent(find_program('nvcc').full_path()) / '..'
+  cupti_dep = cc.find_library('cupti', dirs: [toolkit / 'lib64', toolkit / 'extras/CUPTI/lib64'],
+    required: false, disabler: true)
+  sharing = executable('sharing', 'gpu/sharing.c',
+    c_args: ['-isystem', toolkit / 'extras/CUPTI/include'],
+    dependencies: [test_dep, gst_cuda_dep, cuda_dep, cupti_dep])
+  test('sharing-cuda', sharing, suite: ['cuda', 'check'], depends: plugins, timeout: 300,
+    env: test_env + {'GST_IMG_BACKEND': 'cuda'})
+endif
+
 # Python is looked up when the tests run, so that a virtual environment can supply it.
 env_program = find_program('env')
 foreach name : run_command('sh', '-c', 'cd compare; ls test_*.py | sed "s/.py$//;s/^test_//"', check: true).stdout().split()

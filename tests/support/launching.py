@@ -15,10 +15,17 @@ SAMPLE_DATA = Path(os.environ.get("SAMPLE_DATA", ROOT.parent / "shared" / "data"
 os.environ.setdefault("GST_PLUGIN_PATH", str(BUILD / "gst"))
 
 
+def launch_environment() -> dict[str, str]:
+    """For gst-launch-1.0, which needs a sanitizer's runtime preloaded to use a sanitized build."""
+    return {**os.environ, "LD_PRELOAD": os.environ.get("LAUNCH_PRELOAD", "")}
+
+
 def attempt(line: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a line, written as in a shell, whatever comes of it."""
     command = ["gst-launch-1.0", "-q", *shlex.split(line)]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, timeout=300, env=launch_environment()
+    )
 
 
 def launch(line: str, folder: Path | None = None) -> None:

@@ -1,0 +1,69 @@
+"""Runs every launch line that the project shows: in the docs, in comments and in pipelines/."""
+
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.launching import ROOT, SAMPLE_DATA, attempt, launch_environment
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("gst/**/*.c"))]
+SCRIPTS = sorted(
+    path for path in (ROOT / "pipelines").iterdir() if path.is_file() and os.access(path, os.X_OK)
+)
+WINDOW = re.compile(r"\b(autovideosink|ximagesink)\b[^!]*")
+RECORDER = "identity eos-after=3 ! filesink location=shown.raw "
+
+
+def lines_of(page):
+    text = page.read_text()
+    if page.suffix == ".c":
+        text = re.sub(r"(?m)^ \*", "", text)
+    return re.findall(r"(?m)^\s*gst-launch-1\.0 (.+)$", re.sub(r"\\\n", " ", text))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Holds every sample file under its base name. They are copies, so a line may overwrite one."""
+    for path in SAMPLE_DATA.rglob("*.*"):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if lines_of(page)], ids=lambda p: p.name)
+def test_page(page, folder):
+    lacking = 0
+    for line in lines_of(page):
+        (folder / "shown.raw").unlink(missing_ok=True)
+        result = attempt(WINDOW.sub(RECORDER, line), folder)
+        if not SAMPLE_DATA.exists() and "No such file" in result.stderr:
+            lacking += 1
+            continue
+        assert result.returncode == 0 and "WARNING" not in result.stdout + result.stderr, (
+            f"{line}\n{result.stdout}{result.stderr}"
+        )
+        if WINDOW.search(line):
+            assert np.ptp(np.fromfile(folder / "shown.raw", np.uint8)) > 0, line
+    if lacking:
+        pytest.skip(f"{lacking} lines need files from SAMPLE_DATA")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    pictures = tmp_path_factory.mktemp("demo pictures")
+    command = [ROOT / "pipelines" / "demo", "--no-build", pictures]
+    return pictures, subprocess.check_output(command, text=True, env=launch_environment())
+
+
+@pytest.mark.parametrize("script", [s for s in SCRIPTS if s.name != "demo"], ids=lambda s: s.name)
+def test_demo_makes_a_well_exposed_picture_with(script, demo):
+    folder, printed = demo
+    path = folder / f"{script.name}.png"
+    assert str(path) in printed
+    brightness = np.asarray(Image.open(path).convert("RGB")).max(axis=2)
+    assert min(brightness.shape) >= 200
+    assert brightness.max() > 160 and brightness.min() < 64
+    assert (brightness > 32).mean() > 0.01 and (brightness == 255).mean() < 0.1

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What a chain of elements asks of the CUDA driver, as seen from outside them by CUPTI. */
+
+#include "tests/support/imgtest.h"
+
+#define GST_USE_UNSTABLE_API
+#include <gst/cuda/gstcudaloader.h>
+#include <gst/cuda/gstcudautils.h>
+
+#include <cupti.h>
+
+#define CHAIN "cudabeamform3d ! cudasrad ! cudarender scale=db"
+#define FRAMES 10
+
+typedef struct {
+  GHashTable *contexts; /* those in which kernels were launched */
+  gint launches, uploads, downloads, set_ups, stalls;
+} Calls;
+
+static void CUPTIAPI
+count_call (void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *details)
+{
+  const CUpti_CallbackData *call = details;
+  const gchar *name = call->functionName;
+  Calls *calls = data;
+
+  if (call->callbackSite != CUPTI_API_ENTER)
+    return;
+  if (strstr (name, "Launch")) {
+    g_hash_table_add (calls->contexts, call->context);
+    calls->launches++;
+  }
+  calls->uploads += strstr (name, "HtoD") != NULL;
+  calls->downloads += strstr (name, "DtoH") != NULL;
+  calls->set_ups += g_regex_match_simple ("Alloc|Create|Load|Free|Register", name, 0, 0);
+  calls->stalls += g_regex_match_simple ("(Stream|Ctx)Synchronize", name, 0, 0);
+}
+
+static void
+run_frames (GstHarness *harness, const GstImgArray *frame)
+{
+  for (gint i = 0; i < FRAMES; i++) {
+    img_test_push (harness, frame);
+    gst_img_array_free (img_test_pull (harness));
+  }
+}
+
+/* Checks the chain's steady state, and returns the one context in which it computes. */
+static gpointer
+watch_chain (GstHarness *harness)
+{
+  g_autoptr (GPtrArray) frames = img_test_collect ("arraytestsrc pattern=ultrasound num-buffers=1");
+  g_autoptr (GHashTable) contexts = g_hash_table_new (NULL, NULL);
+  Calls calls = { .contexts = contexts };
+  CUpti_SubscriberHandle subscriber;
+
+  run_frames (harness, frames->pdata[0]);
+  fail_unless_equals_int (cuptiSubscribe (&subscriber, count_call, &calls), CUPTI_SUCCESS);
+  fail_unless_equals_int (
+      cuptiEnableDomain (1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API), CUPTI_SUCCESS);
+  run_frames (harness, frames->pdata[0]);
+  cuptiUnsubscribe (subscriber);
+  gst_harness_teardown (harness);
+
+  /* The channel data go up and the picture comes down; nothing else crosses. */
+  fail_unless (calls.launches >= 3 * FRAMES);
+  fail_unless_equals_int (calls.uploads, FRAMES);
+  fail_unless_equals_int (calls.downloads, FRAMES);
+  fail_unless_equals_int (calls.set_ups, 0);
+  fail_unless_equals_int (calls.stalls, 0);
+  fail_unless_equals_int (g_hash_table_size (contexts), 1);
+  g_autofree gpointer *only = g_hash_table_get_keys_as_array (contexts, NULL);
+  return only[0];
+}
+
+GST_START_TEST (test_elements_share_the_context_that_they_announce)
+{
+  GstHarness *harness = img_test_harness (CHAIN);
+  g_autoptr (GstQuery) query = gst_query_new_context (GST_CUDA_CONTEXT_TYPE);
+  GstCudaContext *announced = NULL;
+  GstContext *answer = NULL;
+
+  fail_unless (gst_pad_peer_query (harness->srcpad, query));
+  gst_query_parse_context (query, &answer);
+  fail_unless (gst_cuda_handle_set_context (harness->element, answer, -1, &announced));
+  fail_unless (watch_chain (harness) == gst_cuda_context_get_handle (announced));
+  gst_object_unref (announced);
+}
+GST_END_TEST;
+
+GST_START_TEST (test_elements_take_the_applications_context)
+{
+  GstHarness *harness = img_test_harness (CHAIN);
+  GstCudaContext *own = gst_cuda_context_new (0);
+  g_autoptr (GstContext) context = gst_context_new_cuda_context (own);
+
+  gst_element_set_state (harness->element, GST_STATE_NULL);
+  gst_element_set_context (harness->element, context);
+  gst_harness_play (harness);
+  fail_unless (watch_chain (harness) == gst_cuda_context_get_handle (own));
+  gst_object_unref (own);
+}
+GST_END_TEST;
+
+GST_START_TEST (test_buffers_cross_from_another_context)
+{
+  g_autoptr (GstImgArray) input =
+      img_test_noise ("application/x-ndarray,type=complex64,axes=coil:y:x,coil=3,y=20,x=30", 1);
+  g_autoptr (GstImgArray) expected = img_test_apply (input, "cudafft ! cudacoilsum");
+  GstHarness *harness = img_test_harness ("cudafft name=apart ! cudacoilsum");
+  g_autoptr (GstElement) apart = gst_bin_get_by_name (GST_BIN (harness->element), "apart");
+  GstCudaContext *own = gst_cuda_context_new (0);
+  g_autoptr (GstContext) context = gst_context_new_cuda_context (own);
+
+  gst_element_set_state (apart, GST_STATE_READY);
+  gst_element_set_context (apart, context);
+  gst_element_set_state (apart, GST_STATE_PLAYING);
+  img_test_push (harness, input);
+  g_autoptr (GstImgArray) output = img_test_pull (harness);
+  fail_unless (memcmp (output->data, expected->data, expected->size) == 0);
+  gst_harness_teardown (harness);
+  gst_object_unref (own);
+}
+GST_END_TEST;
+
+static Suite *
+sharing_suite (void)
+{
+  Suite *suite = suite_create ("sharing");
+  TCase *tests = tcase_create ("contexts");
+
+  suite_add_tcase (suite, tests);
+  tcase_add_test (tests, test_elements_share_the_context_that_they_announce);
+  tcase_add_test (tests, test_elements_take_the_applications_context);
+  tcase_add_test (tests, test_buffers_cross_from_another_context);
+  return suite;
+}
+
+IMG_TEST_MAIN (sharing)
