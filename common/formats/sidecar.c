@@ -270,83 +270,96 @@ gst_img_sidecar_apply (
   return TRUE;
 }
 
-/* Each returns NULL for a value that would come back from JSON as another. */
-static JsonNode *
+/* The text is put together here because JSON-GLib 1.6 writes the double 1e22 as "1e+22.0". */
+
+static gchar *
+quote (const gchar *text)
+{
+  g_autoptr (JsonNode) node = json_node_init_string (json_node_alloc (), text);
+  return json_to_string (node, FALSE);
+}
+
+/* Few digits where they give the same number back, and never the look of an integer. */
+static gchar *
+double_to_json (gdouble number)
+{
+  gchar text[G_ASCII_DTOSTR_BUF_SIZE];
+
+  if (g_ascii_strtod (g_ascii_formatd (text, sizeof text, "%.15g", number), NULL) != number)
+    g_ascii_dtostr (text, sizeof text, number);
+  return g_strconcat (text, strpbrk (text, ".e") ? "" : ".0", NULL);
+}
+
+/* This and the next return NULL for a value that would come back from JSON as another. */
+static gchar *
 scalar_to_json (const GValue *value)
 {
-  if (G_VALUE_HOLDS_INT (value))
-    return json_node_init_int (json_node_alloc (), g_value_get_int (value));
+  if (G_VALUE_HOLDS_INT (value) || G_VALUE_HOLDS_BOOLEAN (value))
+    return gst_value_serialize (value);
   if (G_VALUE_HOLDS_DOUBLE (value) && isfinite (g_value_get_double (value)))
-    return json_node_init_double (json_node_alloc (), g_value_get_double (value));
-  if (G_VALUE_HOLDS_BOOLEAN (value))
-    return json_node_init_boolean (json_node_alloc (), g_value_get_boolean (value));
+    return double_to_json (g_value_get_double (value));
   if (G_VALUE_HOLDS_STRING (value) && g_value_get_string (value))
-    return json_node_init_string (json_node_alloc (), g_value_get_string (value));
+    return quote (g_value_get_string (value));
   return NULL;
 }
 
-static JsonNode *
+static gchar *
 value_to_json (const GValue *value)
 {
   if (!GST_VALUE_HOLDS_ARRAY (value))
     return scalar_to_json (value);
 
-  g_autoptr (JsonArray) array = json_array_new ();
+  g_autoptr (GString) items = g_string_new (NULL);
   for (guint i = 0; i < gst_value_array_get_size (value); i++) {
-    JsonNode *item = scalar_to_json (gst_value_array_get_value (value, i));
+    g_autofree gchar *item = scalar_to_json (gst_value_array_get_value (value, i));
     if (!item)
       return NULL;
-    json_array_add_element (array, item);
+    g_string_append_printf (items, "%s%s", i ? ", " : "", item);
   }
-  return json_node_init_array (json_node_alloc (), array);
+  return g_strdup_printf ("[%s]", items->str);
 }
 
 static void
-describe_fields (JsonObject *object, const GstStructure *fields)
+append_fields (GString *text, const GstStructure *fields)
 {
-  JsonObject *plain = json_object_new ();
   g_autoptr (GstStructure) typed = gst_structure_new_empty ("fields");
+  guint written = 0;
 
+  g_string_append (text, "  \"fields\": {");
   for (gint i = 0; i < gst_structure_n_fields (fields); i++) {
     const gchar *name = gst_structure_nth_field_name (fields, (guint) i);
     const GValue *value = gst_structure_get_value (fields, name);
-    JsonNode *node = value_to_json (value);
-    if (node)
-      json_object_set_member (plain, name, node);
+    g_autofree gchar *key = quote (name);
+    g_autofree gchar *json = value_to_json (value);
+    if (json)
+      g_string_append_printf (text, "%s\n    %s: %s", written++ ? "," : "", key, json);
     else
       gst_structure_set_value (typed, name, value);
   }
-  json_object_set_object_member (object, "fields", plain);
+  g_string_append (text, written ? "\n  }" : "}");
   if (gst_structure_n_fields (typed) > 0) {
-    g_autofree gchar *text = gst_structure_to_string (typed);
-    json_object_set_string_member (object, "typed-fields", text);
+    g_autofree gchar *serialised = gst_structure_to_string (typed);
+    g_autofree gchar *json = quote (serialised);
+    g_string_append_printf (text, ",\n  \"typed-fields\": %s", json);
   }
 }
 
 GstImgDraft *
 gst_img_sidecar_write (const gchar *path, const GstImgInfo *whole, GError **error)
 {
-  g_autoptr (JsonObject) object = json_object_new ();
-  g_autoptr (GString) axes = g_string_new (NULL);
-  g_autofree gchar *framerate = g_strdup_printf ("%d/%d", whole->fps_n, whole->fps_d);
-  JsonArray *shape = json_array_new ();
-
-  for (guint i = 0; i < whole->rank; i++) {
-    g_string_append_printf (axes, "%s%s", i ? ":" : "", whole->axes[i].name);
-    json_array_add_int_element (shape, (gint64) whole->axes[i].size);
-  }
-  json_object_set_int_member (object, "format-version", FORMAT_VERSION);
-  json_object_set_string_member (object, "axes", axes->str);
-  json_object_set_array_member (object, "shape", shape);
-  json_object_set_string_member (object, "type", gst_img_type_name (whole->type));
-  json_object_set_string_member (object, "framerate", framerate);
-  describe_fields (object, whole->fields);
-
-  g_autoptr (JsonNode) root = json_node_init_object (json_node_alloc (), object);
-  g_autofree gchar *json = json_to_string (root, TRUE);
-  g_autofree gchar *text = g_strconcat (json, "\n", NULL);
   g_autofree gchar *name = sidecar_path (path);
-  return gst_img_draft_new_text (name, text, error);
+  g_autofree gchar *shape = gst_img_dense_sizes (whole, ", ");
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  g_string_append_printf (text, "{\n  \"format-version\": %d,\n  \"axes\": \"", FORMAT_VERSION);
+  for (guint i = 0; i < whole->rank; i++)
+    g_string_append_printf (text, "%s%s", i ? ":" : "", whole->axes[i].name);
+  g_string_append_printf (text,
+      "\",\n  \"shape\": [%s],\n  \"type\": \"%s\",\n  \"framerate\": \"%d/%d\",\n", shape,
+      gst_img_type_name (whole->type), whole->fps_n, whole->fps_d);
+  append_fields (text, whole->fields);
+  g_string_append (text, "\n}\n");
+  return gst_img_draft_new_text (name, text->str, error);
 }
 
 gboolean
