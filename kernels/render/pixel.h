@@ -130,7 +130,7 @@ img_render_angle (float re, float im)
 typedef struct {
   float gain; /* 1 / the white level */
   float per_octave; /* of a logarithmic scale's height; 0 is a linear scale */
-  const uint32_t *palette; /* NULL for light in its own colours */
+  const uint32_t *palette; /* NULL for light in its own colours; else its planes are all alike */
   const uint32_t *gamma;
   int shifts[3];
   uint32_t black;
@@ -159,36 +159,32 @@ img_render_quantise (float level)
   return (int) (level * (IMG_RENDER_LEVELS - 1) + 0.5f);
 }
 
-IMG_INLINE uint32_t
-img_render_light_byte (const ImgRenderShader *shader, bool logarithmic, float intensity)
+/* Light's entry in the gamma table, or on a logarithmic scale its byte. */
+IMG_INLINE int
+img_render_light_index (const ImgRenderShader *shader, bool logarithmic, float intensity)
 {
   float level = img_render_level (shader, logarithmic, sqrtf (intensity));
 
-  return logarithmic ? (uint32_t) img_render_quantise (level)
-                     : shader->gamma[(int) (level * IMG_RENDER_GAMMA_STEPS + 0.5f)];
+  return logarithmic ? img_render_quantise (level) : (int) (level * IMG_RENDER_GAMMA_STEPS + 0.5f);
 }
 
 IMG_INLINE uint32_t
-img_render_shade_light (
-    const ImgRenderShader *shader, bool logarithmic, float red, float green, float blue)
+img_render_pack (const ImgRenderShader *shader, uint32_t red, uint32_t green, uint32_t blue)
 {
-  return shader->black | img_render_light_byte (shader, logarithmic, red) << shader->shifts[0] |
-      img_render_light_byte (shader, logarithmic, green) << shader->shifts[1] |
-      img_render_light_byte (shader, logarithmic, blue) << shader->shifts[2];
+  return shader->black | red << shader->shifts[0] | green << shader->shifts[1] |
+      blue << shader->shifts[2];
 }
 
-/* A pixel from the palette, given the first two planes. For light, they are all alike. */
-IMG_INLINE uint32_t
-img_render_shade (
+/* The entry in the palette of anything but light, given its first two planes. */
+IMG_INLINE int
+img_render_index (
     const ImgRenderShader *shader, ImgRenderMode mode, bool logarithmic, float first, float second)
 {
-  if (mode == IMG_RENDER_LIGHT)
-    return shader->palette[(int) img_render_light_byte (shader, logarithmic, first)];
-
   float level = mode == IMG_RENDER_PHASE
       ? img_clamp (0.5f + img_render_angle (first, second) * (float) (0.5 / IMG_PI), 0, 1)
       : img_render_level (shader, logarithmic, fabsf (first));
+
   if (mode == IMG_RENDER_REAL)
     level = 0.5f + (first < 0 ? -0.5f : 0.5f) * level;
-  return shader->palette[img_render_quantise (level)];
+  return img_render_quantise (level);
 }

@@ -253,30 +253,49 @@ resample_across (const ImgRenderFilter *filter, size_t column, size_t count,
 }
 
 IMG_INLINE void
-shade_as (ImgRenderShader shader, ImgRenderMode mode, bool logarithmic, const float *first,
-    const float *second, size_t count, uint32_t *restrict pixels)
+index_as (ImgRenderShader shader, ImgRenderMode mode, bool logarithmic, const float *first,
+    const float *second, size_t count, uint32_t *restrict out)
 {
 #pragma omp simd
   for (size_t i = 0; i < count; i++)
-    pixels[i] = img_render_shade (&shader, mode, logarithmic, first[i], second[i]);
+    out[i] = (uint32_t) (mode == IMG_RENDER_LIGHT
+            ? img_render_light_index (&shader, logarithmic, first[i])
+            : img_render_index (&shader, mode, logarithmic, first[i], second[i]));
 }
 
 IMG_INLINE void
-shade_on_scale (ImgRenderShader shader, ImgRenderMode mode, bool logarithmic,
-    const float *const *values, size_t count, uint32_t *restrict pixels)
+index_on_scale (ImgRenderShader shader, ImgRenderMode mode, bool logarithmic, const float *values,
+    size_t count, uint32_t *restrict out)
 {
-  const float *red = values[0], *green = values[1], *blue = values[2];
+  if (mode == IMG_RENDER_MAGNITUDE)
+    index_as (shader, IMG_RENDER_MAGNITUDE, logarithmic, values, values, count, out);
+  else if (mode == IMG_RENDER_REAL)
+    index_as (shader, IMG_RENDER_REAL, logarithmic, values, values, count, out);
+  else
+    index_as (shader, IMG_RENDER_LIGHT, logarithmic, values, values, count, out);
+}
 
-  if (mode == IMG_RENDER_MAGNITUDE) {
-    shade_as (shader, IMG_RENDER_MAGNITUDE, logarithmic, red, red, count, pixels);
-  } else if (mode == IMG_RENDER_REAL) {
-    shade_as (shader, IMG_RENDER_REAL, logarithmic, red, red, count, pixels);
-  } else if (shader.palette) {
-    shade_as (shader, IMG_RENDER_LIGHT, logarithmic, red, red, count, pixels);
+/* In a loop of its own, since a lookup would keep the arithmetic before it from vectorising. */
+static void
+look_up (const uint32_t *restrict table, uint32_t *restrict entries, size_t count)
+{
+  for (size_t i = 0; i < count; i++)
+    entries[i] = table[entries[i]];
+}
+
+/* A byte for each pixel: a level, or one channel of light. */
+IMG_VECTORISED static void
+find_levels (const ImgRenderShader *shader, ImgRenderMode mode, const float *const *values,
+    size_t count, uint32_t *restrict levels)
+{
+  if (mode == IMG_RENDER_PHASE) {
+    index_as (*shader, IMG_RENDER_PHASE, false, values[0], values[1], count, levels);
+  } else if (shader->per_octave > 0) {
+    index_on_scale (*shader, mode, true, values[0], count, levels);
   } else {
-#pragma omp simd
-    for (size_t i = 0; i < count; i++)
-      pixels[i] = img_render_shade_light (&shader, logarithmic, red[i], green[i], blue[i]);
+    index_on_scale (*shader, mode, false, values[0], count, levels);
+    if (mode == IMG_RENDER_LIGHT)
+      look_up (shader->gamma, levels, count);
   }
 }
 
@@ -284,12 +303,17 @@ IMG_VECTORISED static void
 shade (const ImgRenderShader *shader, ImgRenderMode mode, const float *const *values, size_t count,
     uint32_t *restrict pixels)
 {
-  if (mode == IMG_RENDER_PHASE)
-    shade_as (*shader, IMG_RENDER_PHASE, false, values[0], values[1], count, pixels);
-  else if (shader->per_octave > 0)
-    shade_on_scale (*shader, mode, true, values, count, pixels);
-  else
-    shade_on_scale (*shader, mode, false, values, count, pixels);
+  uint32_t green[PIECE], blue[PIECE];
+
+  find_levels (shader, mode, values, count, pixels);
+  if (shader->palette) {
+    look_up (shader->palette, pixels, count);
+    return;
+  }
+  find_levels (shader, mode, values + 1, count, green);
+  find_levels (shader, mode, values + 2, count, blue);
+  for (size_t i = 0; i < count; i++)
+    pixels[i] = img_render_pack (shader, pixels[i], green[i], blue[i]);
 }
 
 IMG_VECTORISED static void

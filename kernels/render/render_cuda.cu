@@ -269,9 +269,18 @@ shade (const ImgRenderPlan &plan, const ImgRenderShader &shader, ImgRenderMode m
       values[i] = plan.across.size == width ? __ldg (line + column)
                                             : resample (plan.across, column, line, 1);
   }
-  return shader.palette
-      ? img_render_shade (&shader, mode, logarithmic, values[0], values[1])
-      : img_render_shade_light (&shader, logarithmic, values[0], values[1], values[2]);
+  if (mode != IMG_RENDER_LIGHT)
+    return __ldg (
+        shader.palette + img_render_index (&shader, mode, logarithmic, values[0], values[1]));
+
+  uint32_t bytes[3];
+#pragma unroll
+  for (int i = 0; i < 3; i++) {
+    int index = img_render_light_index (&shader, logarithmic, values[i]);
+    bytes[i] = logarithmic ? index : __ldg (shader.gamma + index);
+  }
+  return shader.palette ? __ldg (shader.palette + bytes[0])
+                        : img_render_pack (&shader, bytes[0], bytes[1], bytes[2]);
 }
 
 __global__ void
