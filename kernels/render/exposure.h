@@ -28,7 +28,7 @@ img_meter_is_wanted (const ImgRenderLook *look)
 IMG_INLINE float
 img_meter_clipping (const ImgRenderLook *look)
 {
-  return look->decades > 0 ? 0 : look->mode == IMG_RENDER_LIGHT ? 0.2f : 0.01f;
+  return look->decades > 0 ? 0 : look->mode == IMG_RENDER_LIGHT ? 0.3f : 0.01f;
 }
 
 /* The highest bin that holds no outliers. Those are the top 0.01% of the `count` samples, and any
@@ -61,12 +61,17 @@ img_meter_target (const uint32_t *bins, uint32_t count, uint32_t peak, float cli
 
   if (clipping > 0) {
     float total = 0, weight = 1;
-    for (int i = 0; i < depth; i++, weight *= energy_step)
+    for (int i = 0; i < depth; i++) {
       total += weight * (float) bins[top - i];
+      weight *= energy_step;
+    }
 
     float clipped = (float) bins[top];
-    for (weight = energy_step; clipped < clipping * total; weight *= energy_step)
+    weight = 1;
+    while (clipped < clipping * total) {
+      weight *= energy_step;
       clipped += weight * (float) bins[--bin];
+    }
   }
   uint32_t edge = (uint32_t) (bin + 1) << IMG_METER_SHIFT;
   return img_bits_float (edge < peak ? edge : peak);

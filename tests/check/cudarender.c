@@ -378,7 +378,7 @@ GST_START_TEST (test_exposure_ignores_outliers)
 }
 GST_END_TEST;
 
-/* Speckle's intensity is exponential, so clipping 20% of its energy puts white at 3 means. */
+/* Speckle's intensity is exponential, so clipping 30% of its energy puts white at 2.44 means. */
 GST_START_TEST (test_exposure_of_sparse_speckle)
 {
   g_autoptr (GstImgArray) field =
@@ -391,7 +391,7 @@ GST_START_TEST (test_exposure_of_sparse_speckle)
   samples[0].re = 1;
   g_autoptr (GstImgArray) frame =
       img_test_apply (field, "cudarender ! capsfilter caps=\"video/x-raw, width=256\"");
-  fail_unless (ABS (channel_at (frame, 0, 0, 1) - 156) <= 10, "%d", channel_at (frame, 0, 0, 1));
+  fail_unless (ABS (channel_at (frame, 0, 0, 1) - 171) <= 10, "%d", channel_at (frame, 0, 0, 1));
 }
 GST_END_TEST;
 
