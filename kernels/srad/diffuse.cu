@@ -10,13 +10,14 @@
 #include "kernels/srad/srad_cuda.cuh"
 
 #include <algorithm>
+#include <cuda_pipeline_primitives.h>
 
 namespace
 {
 
 constexpr int WARPS = 4; /* in a block; one for each scheduler of a multiprocessor */
 constexpr int THREADS = WARPS * WARP;
-constexpr int RESIDENT = 4; /* blocks that a multiprocessor holds at least */
+constexpr int RESIDENT = 3; /* blocks that a multiprocessor holds at least */
 
 /* The work of a launch: each warp takes one run of slices, of one tile, of one entry. */
 struct Division {
@@ -50,6 +51,38 @@ rows_below (float *sample, unsigned rows, unsigned row_bytes)
   return reinterpret_cast<float *> (reinterpret_cast<char *> (sample) + size_t (rows) * row_bytes);
 }
 
+/* Each thread's input waits in shared memory, where it is copied AHEAD steps of the march before it
+ * is due. Plain loads would hold registers meanwhile, so the compiler would issue them too late. */
+template <typename Item, int ITEMS> struct Queue {
+  static constexpr int SLOTS = 4, AHEAD = SLOTS - 1;
+  unsigned requested;
+
+  __device__ static Item *place (unsigned step, int item)
+  {
+    __shared__ Item slots[SLOTS][ITEMS][THREADS];
+    return &slots[step % SLOTS][item][threadIdx.x];
+  }
+
+  /* Starts copy (item, to) for each item of a step. */
+  template <typename Copy> __device__ __forceinline__ void request (Copy copy)
+  {
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+      copy (item, place (requested, item));
+    __pipeline_commit ();
+    requested++;
+  }
+
+  /* The oldest step, once AHEAD more have been requested. */
+  __device__ __forceinline__ void take (Item (&items)[ITEMS])
+  {
+    __pipeline_wait_prior (AHEAD);
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+      items[item] = *place (requested - 1 - AHEAD, item);
+  }
+};
+
 /* What an iteration remembers of one line of samples along the march. */
 struct Trail {
   float centre; /* the newest sample */
@@ -77,7 +110,7 @@ template <int ITERATIONS>
 constexpr int STRIP_WIDTH = (WARP - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
 static_assert (IMG_SRAD_FUSED <= QUAD, "the left halo is one quad");
 
-struct Quad {
+struct alignas (QUAD * sizeof (float)) Quad {
   float at[QUAD];
 };
 
@@ -99,31 +132,30 @@ struct Columns {
   {
   }
 
-  __device__ Quad load (unsigned y, bool aligned) const
+  __device__ void fetch (unsigned y, Quad *to, bool aligned) const
   {
     const float *from = rows_below (top, y, row_bytes);
-    Quad quad;
 
-    if (aligned) {
-      float4 vector = *reinterpret_cast<const float4 *> (from);
-      return { vector.x, vector.y, vector.z, vector.w };
-    }
-    for (int i = 0; i < QUAD; i++)
-      quad.at[i] = i < count ? from[i] : 0;
-    return quad;
+    if (aligned)
+      __pipeline_memcpy_async (to, from, sizeof *to);
+    else
+      for (int i = 0; i < QUAD; i++)
+        __pipeline_memcpy_async (&to->at[i], from + min (i, count - 1), sizeof (float));
   }
 
-  __device__ void store (unsigned y, const Quad &quad, bool aligned) const
+  __device__ void store_if (bool wanted, unsigned y, const Quad &quad, bool aligned) const
   {
     float *to = rows_below (top, y, row_bytes);
 
-    if (aligned) {
-      *reinterpret_cast<float4 *> (to) = { quad.at[0], quad.at[1], quad.at[2], quad.at[3] };
-      return;
-    }
-    for (int i = 0; i < QUAD; i++)
-      if (i < count)
-        to[i] = quad.at[i];
+    /* As a branch, this would split the loop into parts that cannot be interleaved. */
+    if (aligned)
+      asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0;"
+                   "  @p st.global.v4.f32 [%1], { %2, %3, %4, %5 }; }" ::"r"(int (wanted)),
+          "l"(to), "f"(quad.at[0]), "f"(quad.at[1]), "f"(quad.at[2]), "f"(quad.at[3]));
+    else
+      for (int i = 0; i < QUAD; i++)
+        if (wanted && i < count)
+          to[i] = quad.at[i];
   }
 };
 
@@ -172,7 +204,7 @@ struct Stage {
 };
 
 /* A warp's iterations over its strip, each feeding the next. */
-template <int ITERATIONS> struct Strip {
+template <int ITERATIONS, bool SCALED> struct Strip {
   /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
   static constexpr int ROWS = 2, LAG = 2 * ITERATIONS;
 
@@ -181,48 +213,44 @@ template <int ITERATIONS> struct Strip {
   Columns from, to;
   int first; /* of the rows that this lane writes */
   unsigned count;
+  int last_read;
   float gain, out_gain;
   float weights[QUAD + 1];
   Stage stages[ITERATIONS];
-  Quad fetched[ROWS];
+  Queue<Quad, ROWS> queue;
 
   __device__ __forceinline__ void fetch (int y, bool aligned)
   {
-#pragma unroll
-    for (int r = 0; r < ROWS; r++)
-      fetched[r] = from.load (min (y + r, grid.height - 1), aligned);
+    queue.request ([&] (int r, Quad *slot) { from.fetch (min (y + r, last_read), slot, aligned); });
   }
 
-  /* Feeds in the rows from y on, which have been fetched, and fetches the next. PLAIN promises
-   * aligned frames, and that no iteration is at the top or the bottom of the image. */
+  /* Feeds in the rows from y on. PLAIN promises aligned frames, and that no iteration is at the top
+   * or the bottom of the image. */
   template <bool PLAIN> __device__ __forceinline__ void advance (int y)
   {
-    Quad rows[ROWS] = { fetched[0], fetched[1] };
+    Quad rows[ROWS];
 
-    fetch (y + ROWS, PLAIN || is_aligned (pass.from));
-    if (!pass.from.scaled)
-      for (Quad &row : rows)
-        for (float &value : row.at)
+    fetch (y + queue.AHEAD * ROWS, PLAIN || is_aligned (pass.from));
+    queue.take (rows);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++, y++) {
+      if (!SCALED)
+        for (float &value : rows[r].at)
           value = img_srad_scale (value, gain);
 #pragma unroll
-    for (int r = 0; r < ROWS; r++)
-#pragma unroll
-      for (int i = 0; i < ITERATIONS; i++) {
-        int arriving = y + r - 2 * i;
+      for (int i = 0; i < ITERATIONS; i++)
         stages[i].advance (
-            rows[r], weights, grid.total, PLAIN || (arriving > 0 && arriving < grid.height));
-      }
-    for (Quad &row : rows)
-      for (float &value : row.at)
+            rows[r], weights, grid.total, PLAIN || (y - 2 * i > 0 && y - 2 * i < grid.height));
+      for (float &value : rows[r].at)
         value *= out_gain;
-#pragma unroll
-    for (int r = 0; r < ROWS; r++)
-      if (unsigned (y + r - LAG - first) < count)
-        to.store (y + r - LAG, rows[r], PLAIN || is_aligned (pass.to));
+      to.store_if (
+          unsigned (y - LAG - first) < count, y - LAG, rows[r], PLAIN || is_aligned (pass.to));
+    }
   }
 };
 
-template <int ITERATIONS>
+/* SCALED is pass.from.scaled. */
+template <int ITERATIONS, bool SCALED>
 __global__ void
 __launch_bounds__ (THREADS, RESIDENT)
     diffuse_image (const ImgSradGroup group, const ImgSradPass pass, const Division division)
@@ -234,36 +262,37 @@ __launch_bounds__ (THREADS, RESIDENT)
 
   int offset = (int (threadIdx.x % WARP) - 1) * QUAD;
   int x = task.tile_x * STRIP_WIDTH<ITERATIONS> + offset;
-  bool inside = x >= 0 && x < grid.width;
-  bool writes = inside && offset >= 0 && offset < STRIP_WIDTH<ITERATIONS>;
-  int read_x = clamp_index (x, grid.width) / QUAD * QUAD;
-
-  await_previous_kernel ();
-  ImgSradMeasures measures = group.measures[task.entry];
-  Strip<ITERATIONS> strip = { grid, pass, { pass.from, grid, task.entry, read_x },
-    { pass.to, grid, task.entry, read_x }, task.first,
-    writes ? unsigned (task.end - task.first) : 0, measures.gain,
-    pass.to.scaled ? 1 : measures.inverse_gain };
-  int y = max (task.first - ITERATIONS, 0), end = task.end + strip.LAG;
-
-  strip.fetch (y, is_aligned (pass.from));
+  bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
+  int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
+  int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
+  Strip<ITERATIONS, SCALED> strip = { grid, pass, { pass.from, grid, task.entry, inside_x },
+    { pass.to, grid, task.entry, inside_x }, task.first,
+    writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1 };
 #pragma unroll
   for (int i = 0; i <= QUAD; i++)
     strip.weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
+
+  await_previous_kernel ();
+  ImgSradMeasures measures = group.measures[task.entry];
+  for (int step = 0; step < strip.queue.AHEAD; step++)
+    strip.fetch (y + step * strip.ROWS, is_aligned (pass.from));
+  strip.gain = measures.gain;
+  strip.out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
 #pragma unroll
   for (int i = 0; i < ITERATIONS; i++)
     strip.stages[i].rule = img_srad_rule (&pass, i, measures.level);
 
-  int plain_end = is_aligned (pass.from) && is_aligned (pass.to) ? min (end, grid.height - 1) : 0;
-  while (y < end) {
+  bool aligned = is_aligned (pass.from) && is_aligned (pass.to);
+  int plain_end = aligned ? min (end, grid.height + 1 - strip.ROWS) : 0;
+  for (; y < end; y += strip.ROWS) {
     if (y > strip.LAG - 2)
 #pragma unroll 1
       for (; y < plain_end; y += strip.ROWS)
         strip.template advance<true> (y);
     if (y < end)
       strip.template advance<false> (y);
-    y += strip.ROWS;
   }
+  __pipeline_wait_prior (0);
 }
 
 /* Volumes */
@@ -322,18 +351,22 @@ __launch_bounds__ (THREADS, RESIDENT)
   int x = task.tile_x * TILE_WIDTH + offset, y = task.tile_y * TILE_HEIGHT;
   int rows_out = offset >= 0 && offset < TILE_WIDTH && x < grid.width ? grid.height - y : 0;
   unsigned from_bytes = pass.from.pitch * sizeof (float), to_bytes = pass.to.pitch * sizeof (float);
-  float fetched[TILE_ROWS];
   Trail trails[TILE_ROWS] = {};
+  Queue<float, TILE_ROWS> queue = {};
   auto fetch = [&] (int z) {
-    float *from = img_srad_row (pass.from, &grid, task.entry, clamp_index (z, grid.depth), 0) +
-        clamp_index (x, grid.width);
-#pragma unroll
-    for (int i = 0; i < TILE_ROWS; i++)
-      fetched[i] = *rows_below (from, clamp_index (y + i - 1, grid.height), from_bytes);
+    int plane = clamp_index (min (z, task.end + 1), grid.depth);
+    float *from =
+        img_srad_row (pass.from, &grid, task.entry, plane, 0) + clamp_index (x, grid.width);
+
+    queue.request ([&] (int i, float *slot) {
+      __pipeline_memcpy_async (
+          slot, rows_below (from, clamp_index (y + i - 1, grid.height), from_bytes), sizeof *slot);
+    });
   };
 
   await_previous_kernel ();
-  fetch (task.first - 1);
+  for (int step = 0; step < queue.AHEAD; step++)
+    fetch (task.first - 1 + step);
   ImgSradMeasures measures = group.measures[task.entry];
   ImgSradRule rule = img_srad_rule (&pass, 0, measures.level);
   float out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
@@ -341,11 +374,11 @@ __launch_bounds__ (THREADS, RESIDENT)
   for (int z = task.first - 1; z < task.end + 2; z++) {
     float plane[TILE_ROWS];
 
-    memcpy (plane, fetched, sizeof plane);
+    fetch (z + queue.AHEAD);
+    queue.take (plane);
     if (!pass.from.scaled)
       for (float &value : plane)
         value = img_srad_scale (value, measures.gain);
-    fetch (z + 1);
     advance_tile (trails, plane, grid, rule);
     if (z - 2 < task.first)
       continue;
@@ -356,6 +389,7 @@ __launch_bounds__ (THREADS, RESIDENT)
       if (i < rows_out)
         *rows_below (to, i, to_bytes) = plane[i + 1] * out_gain;
   }
+  __pipeline_wait_prior (0);
 }
 
 /* Launching */
@@ -379,7 +413,7 @@ divide_work (const ImgExec *exec, const ImgSradGroup *group, March march)
   size_t schedulers = size_t (exec->multiprocessors) * WARPS;
   float least = INFINITY;
 
-  for (int load = 1; load <= 4 * RESIDENT; load++) {
+  for (int load = 1; load <= 16; load++) {
     size_t length = img_div_up (slices, std::max<size_t> (load * schedulers / tiles, 1));
     size_t runs = img_div_up (slices, length);
     size_t warps_each = img_div_up (tiles * runs, schedulers);
@@ -411,7 +445,10 @@ img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPa
   if (group->grid.depth > 1)
     return launch_march (exec, diffuse_volume, group, pass, { TILE_WIDTH, TILE_HEIGHT, 3, 2 });
   if (pass->iterations <= 1)
-    return launch_march (exec, diffuse_image<1>, group, pass, { STRIP_WIDTH<1>, 1, 3, 4 });
-  return launch_march (exec, diffuse_image<IMG_SRAD_FUSED>, group, pass,
-      { STRIP_WIDTH<IMG_SRAD_FUSED>, 1, 3 * IMG_SRAD_FUSED, 0.3f });
+    return launch_march (exec, pass->from.scaled ? diffuse_image<1, true> : diffuse_image<1, false>,
+        group, pass, { STRIP_WIDTH<1>, 1, 3, 4 });
+  return launch_march (exec,
+      pass->from.scaled ? diffuse_image<IMG_SRAD_FUSED, true>
+                        : diffuse_image<IMG_SRAD_FUSED, false>,
+      group, pass, { STRIP_WIDTH<IMG_SRAD_FUSED>, 1, 3 * IMG_SRAD_FUSED, 0.3f });
 }

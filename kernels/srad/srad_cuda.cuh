@@ -6,6 +6,8 @@
 #include "kernels/imgcuda.cuh"
 #include "kernels/srad/sradsteps.h"
 
+#include <initializer_list>
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
@@ -26,21 +28,28 @@ await_previous_kernel ()
 #endif
 }
 
-/* A frame is a chain of short kernels. From compute capability 9.0 each may start while the one
- * before it drains, provided that it was compiled to wait for that one's results. */
+/* Whether this device runs code in which await_previous_kernel() does anything. */
+static inline bool
+kernels_await (const ImgExec *exec)
+{
+  for (int architecture : { __CUDA_ARCH_LIST__ })
+    if (architecture >= 900 && architecture <= 10 * exec->capability)
+      return true;
+  return false;
+}
+
+/* A frame is a chain of short kernels. Each may start while the one before it drains, provided that
+ * it waits for that one's results. */
 template <typename... Arguments>
 static bool
 launch (ImgExec *exec, const char *what, void (*kernel) (Arguments...), dim3 blocks, int threads,
     Arguments... arguments)
 {
-  cudaFuncAttributes compiled;
-  if (!img_cuda_check (exec, cudaFuncGetAttributes (&compiled, kernel), what))
-    return false;
-
   cudaLaunchAttribute overlap = {};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
   cudaLaunchConfig_t config = { blocks, dim3 (threads), 0, img_stream (exec), &overlap,
-    compiled.ptxVersion >= 90 ? 1u : 0u };
+    kernels_await (exec) ? 1u : 0u };
+
   return img_cuda_check (exec, cudaLaunchKernelEx (&config, kernel, arguments...), what);
 }
