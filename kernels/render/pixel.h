@@ -128,7 +128,7 @@ img_render_angle (float re, float im)
 
 /* How resampled values become pixels, whose bytes are those of a little-endian word. */
 typedef struct {
-  float gain; /* 1 / the white level */
+  float white; /* the magnitude shown brightest; 0 only if all are 0 */
   float per_octave; /* of a logarithmic scale's height; 0 is a linear scale */
   const uint32_t *palette; /* NULL for light in its own colours; else its planes are all alike */
   const uint32_t *gamma;
@@ -136,17 +136,11 @@ typedef struct {
   uint32_t black;
 } ImgRenderShader;
 
-IMG_INLINE float
-img_render_gain (float white)
-{
-  return 1 / img_larger (white, FLT_MIN);
-}
-
 /* The height of a magnitude on the scale, from 0 to 1. */
 IMG_INLINE float
 img_render_level (const ImgRenderShader *shader, bool logarithmic, float magnitude)
 {
-  float level = img_clamp (magnitude * shader->gain, 0, 1);
+  float level = img_clamp (magnitude / shader->white, 0, 1);
 
   if (!logarithmic)
     return level;

@@ -180,7 +180,7 @@ img_render_shader (const ImgRenderPlan *plan, const ImgRenderLook *look)
   bool unmapped = look->mode == IMG_RENDER_LIGHT && look->colormap == IMG_COLORMAP_AUTO;
 
   return (ImgRenderShader){
-    .gain = img_render_gain (look->maximum),
+    .white = look->maximum,
     .per_octave = look->decades > 0 ? log10f (2) / look->decades : 0,
     .palette = unmapped ? NULL : plan->palettes + (size_t) look->colormap * IMG_RENDER_LEVELS,
     .gamma = plan->gamma,

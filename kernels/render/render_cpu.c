@@ -385,7 +385,7 @@ run (ImgExec *exec, ImgRenderPlan *plan, const ImgRenderLook *look, const void *
 
   project (exec, &job);
   if (img_meter_is_wanted (look))
-    shader.gain = img_render_gain (expose (plan->meter, look));
+    shader.white = expose (plan->meter, look);
 
   const size_t work = (size_t) width.frame * (size_t) height.frame +
       plan->params.across.size * plan->params.down.size;

@@ -215,17 +215,21 @@ expose (ImgRenderMeter *meter, float clipping)
   }
 }
 
-/* Entry `index` of a line that is resampled, whose samples are `stride` apart. */
-__device__ float
-resample (const ImgRenderFilter &filter, unsigned index, const float *line, size_t stride)
+/* Entry `index` of COUNT lines at once, whose samples are `stride` apart. */
+template <int COUNT>
+__device__ void
+resample (const ImgRenderFilter &filter, unsigned index, const float *const (&lines)[COUNT],
+    size_t stride, float *sums)
 {
-  const float *in = line + __ldg (filter.first + index) * stride, *weight = filter.weights + index;
-  float sum = 0;
+  const float *weight = filter.weights + index;
+  size_t offset = __ldg (filter.first + index) * stride;
 
-#pragma unroll 4
-  for (int tap = 0; tap < filter.taps; tap++, in += stride, weight += filter.size)
-    sum += __ldg (weight) * __ldg (in);
-  return sum;
+#pragma unroll 2
+  for (int tap = 0; tap < filter.taps; tap++, offset += stride, weight += filter.size) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+      sums[i] += __ldg (weight) * __ldg (lines[i] + offset);
+  }
 }
 
 /* Block 0 sets the exposure. Each of the others makes a piece of one row of one plane. */
@@ -239,13 +243,22 @@ __launch_bounds__ (THREADS)
     return;
   }
   const size_t width = plan.params.across.size;
-  const unsigned pieces = (unsigned) img_div_up (width, THREADS), block = blockIdx.x - 1;
-  const unsigned line = block / pieces, column = block % pieces * THREADS + threadIdx.x;
+  const unsigned pieces = (unsigned) img_div_up (width, THREADS * BATCH), block = blockIdx.x - 1;
+  const unsigned line = block / pieces, first = block % pieces * THREADS * BATCH + threadIdx.x;
   const unsigned plane = line / plan.down.size, row = line % plan.down.size;
+  const float *columns[BATCH];
+  float sums[BATCH] = {};
 
-  if (column < width)
-    plan.rows[line * width + column] = resample (
-        plan.down, row, plan.planes + plane * plan.params.down.size * width + column, width);
+  if (first >= width)
+    return;
+  for (unsigned i = 0; i < BATCH; i++)
+    columns[i] = plan.planes + plane * plan.params.down.size * width +
+        min (first + i * THREADS, (unsigned) width - 1);
+  resample (plan.down, row, columns, width, sums);
+  for (unsigned i = 0; i < BATCH; i++) {
+    if (first + i * THREADS < width)
+      plan.rows[line * width + first + i * THREADS] = sums[i];
+  }
 }
 
 struct Canvas {
@@ -265,9 +278,10 @@ shade (const ImgRenderPlan &plan, const ImgRenderShader &shader, ImgRenderMode m
 #pragma unroll
   for (int i = 0; i < IMG_RENDER_MAX_PLANES; i++) {
     const float *line = plan.rows + ((size_t) i * plan.down.size + row) * width;
-    if (i < img_render_planes (mode))
-      values[i] = plan.across.size == width ? __ldg (line + column)
-                                            : resample (plan.across, column, line, 1);
+    if (i < img_render_planes (mode) && plan.across.size == width)
+      values[i] = __ldg (line + column);
+    else if (i < img_render_planes (mode))
+      resample (plan.across, column, { line }, 1, &values[i]);
   }
   if (mode != IMG_RENDER_LIGHT)
     return __ldg (
@@ -293,7 +307,7 @@ __launch_bounds__ (THREADS) paint (const __grid_constant__ ImgRenderPlan plan,
     return;
 
   if (metered)
-    shader.gain = img_render_gain (__ldg (&plan.meter->white));
+    shader.white = __ldg (&plan.meter->white);
   /* To the left of the picture or above it, these wrap round to large numbers. */
   const unsigned column = x - width.start, row = y - height.start;
   const uint32_t pixel = column < (unsigned) width.picture && row < (unsigned) height.picture
@@ -361,7 +375,7 @@ run (ImgExec *exec, ImgRenderPlan *plan, const ImgRenderLook *look, const void *
 
   const size_t lines =
       plan->rows == plan->planes ? 0 : img_render_planes (look->mode) * plan->down.size;
-  const unsigned blocks = (unsigned) (1 + lines * img_div_up (params.across.size, THREADS));
+  const unsigned blocks = (unsigned) (1 + lines * img_div_up (params.across.size, THREADS * BATCH));
   if (metered || lines > 0)
     expose_and_resample<<<blocks, THREADS, 0, img_stream (exec)>>> (
         *plan, metered, img_meter_clipping (look));

@@ -5,6 +5,7 @@
 #include "tests/support/imgtest.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define FLOATS GST_IMG_MEDIA_TYPE ", type=float32, "
 #define COMPLEXES GST_IMG_MEDIA_TYPE ", type=complex64, "
@@ -237,7 +238,7 @@ GST_START_TEST (test_shrinking_does_not_alias)
   g_autoptr (GstImgArray) frame =
       img_test_apply (stripes, "cudarender ! capsfilter caps=\"video/x-raw, width=33\"");
   for (gsize x = 1; x < 32; x++)
-    fail_unless (ABS (channel_at (frame, x, 10, 0) - 128) <= 4);
+    fail_unless (abs (channel_at (frame, x, 10, 0) - 128) <= 4);
 }
 GST_END_TEST;
 
@@ -353,10 +354,11 @@ GST_START_TEST (test_exposure_at_any_scale)
   for (guint i = 0; i < G_N_ELEMENTS (tops); i++) {
     GstHarness *harness = img_test_harness ("cudarender" AS_IMAGE);
     g_autoptr (GstImgArray) pairs = constant (COMPLEXES "axes=y:x, y=4, x=4", tops[i] / 2);
-    g_autofree gchar *twice = g_strdup_printf ("maximum=%g", tops[i] / 2 * sqrt (2) * 1.25);
+    g_autofree gchar *maximum = g_strdup_printf ("maximum=%g", tops[i] / 2 * sqrt (2) * 1.25);
 
-    fail_unless (ABS (middle_of_ramp (harness, tops[i]) - 128) <= 2);
-    fail_unless_equals_int_hex (color_of (pairs, twice), 0xcccccc);
+    gint middle = middle_of_ramp (harness, tops[i]);
+    fail_unless (abs (middle - 128) <= 2, "%d at a scale of %g", middle, tops[i]);
+    fail_unless_equals_int_hex (color_of (pairs, maximum), 0xcccccc);
     gst_harness_teardown (harness);
   }
 }
@@ -372,7 +374,7 @@ GST_START_TEST (test_exposure_ignores_outliers)
   samples[20] = NAN;
   samples[21] = -INFINITY;
   g_autoptr (GstImgArray) frame = img_test_apply (array, "cudarender" AS_IMAGE);
-  fail_unless (ABS (channel_at (frame, 0, 32, 0) - 128) <= 8);
+  fail_unless (abs (channel_at (frame, 0, 32, 0) - 128) <= 8);
   fail_unless (color_at (frame, 0, 0) == 0xffffff);
   fail_unless (color_at (frame, 20, 0) == 0 && color_at (frame, 21, 0) == 0);
 }
@@ -391,7 +393,7 @@ GST_START_TEST (test_exposure_of_sparse_speckle)
   samples[0].re = 1;
   g_autoptr (GstImgArray) frame =
       img_test_apply (field, "cudarender ! capsfilter caps=\"video/x-raw, width=256\"");
-  fail_unless (ABS (channel_at (frame, 0, 0, 1) - 171) <= 10, "%d", channel_at (frame, 0, 0, 1));
+  fail_unless (abs (channel_at (frame, 0, 0, 1) - 171) <= 10, "%d", channel_at (frame, 0, 0, 1));
 }
 GST_END_TEST;
 
@@ -400,10 +402,10 @@ GST_START_TEST (test_exposure_is_steady)
   GstHarness *harness = img_test_harness ("cudarender" AS_IMAGE);
 
   /* Small changes of the signal show as such, and a dark frame changes nothing. */
-  fail_unless (ABS (middle_of_ramp (harness, 1) - 128) <= 1);
-  fail_unless (ABS (middle_of_ramp (harness, 1.05f) - 134) <= 1);
+  fail_unless (abs (middle_of_ramp (harness, 1) - 128) <= 1);
+  fail_unless (abs (middle_of_ramp (harness, 1.05f) - 134) <= 1);
   fail_unless_equals_int (middle_of_ramp (harness, 0), 0);
-  fail_unless (ABS (middle_of_ramp (harness, 0.95f) - 121) <= 1);
+  fail_unless (abs (middle_of_ramp (harness, 0.95f) - 121) <= 1);
 
   /* A lasting change is followed slowly. */
   gint level = middle_of_ramp (harness, 0.5f);
