@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* How ultrasound channel data was recorded, in SI units, with x lateral, y elevation and z depth.
+ * Free of GLib, since both the file readers and the beamforming kernels use it. */
+#pragma once
+
+#include "kernels/imgkernel.h"
+
+#define IMG_MAX_ELEMENTS 65536
+
+typedef struct {
+  double x, y, z;
+} ImgVector;
+
+/* Each kind has its own time zero. */
+typedef enum {
+  IMG_TRANSMIT_PLANE, /* the front crosses the origin */
+  IMG_TRANSMIT_SOURCE, /* the same, from a point behind the probe or towards one in front */
+  IMG_TRANSMIT_ELEMENT, /* the element fires */
+  IMG_TRANSMIT_DELAYS, /* delay 0 */
+} ImgTransmitKind;
+
+typedef struct {
+  ImgTransmitKind kind;
+  double start_time; /* of sample 0 */
+  double azimuth, elevation;
+  ImgVector source;
+  size_t element;
+  double *delays; /* one per element, NaN for a silent one */
+} ImgTransmit;
+
+typedef struct {
+  double sound_speed, sample_rate, center_frequency;
+  double demodulation_frequency; /* of IQ's mixer; for RF, 0 stands for the centre frequency */
+  double bandwidth; /* a fraction of the centre frequency; 0 if unknown */
+  double acquisition_rate; /* frames a second; 0 if unknown */
+  size_t element_count, transmit_count;
+  ImgVector *elements, *normals; /* normals have length 1 */
+  ImgTransmit *transmits;
+} ImgAcquisition;
+
+IMG_INLINE ImgVector
+img_vector (double x, double y, double z)
+{
+  ImgVector vector = { x, y, z };
+  return vector;
+}
+
+/* a + scale * b */
+IMG_INLINE ImgVector
+img_vector_step (ImgVector a, double scale, ImgVector b)
+{
+  return img_vector (a.x + scale * b.x, a.y + scale * b.y, a.z + scale * b.z);
+}
+
+IMG_INLINE ImgVector
+img_vector_sub (ImgVector a, ImgVector b)
+{
+  return img_vector_step (a, -1, b);
+}
+
+IMG_INLINE ImgVector
+img_vector_scale (ImgVector a, double scale)
+{
+  return img_vector (scale * a.x, scale * a.y, scale * a.z);
+}
+
+IMG_INLINE double
+img_vector_dot (ImgVector a, ImgVector b)
+{
+  return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+
+IMG_INLINE double
+img_vector_length (ImgVector a)
+{
+  return sqrt (img_vector_dot (a, a));
+}
+
+IMG_INLINE double
+img_vector_distance (ImgVector a, ImgVector b)
+{
+  return img_vector_length (img_vector_sub (a, b));
+}
+
+IMG_INLINE ImgVector
+img_vector_unit (ImgVector a)
+{
+  return img_vector_scale (a, 1 / img_vector_length (a));
+}
+
+/* Axis 0 is x, 1 is y and 2 is z. */
+IMG_INLINE double
+img_vector_along (ImgVector a, int axis)
+{
+  return axis == 0 ? a.x : axis == 1 ? a.y : a.z;
+}
+
+/* Where a plane wave travels. */
+IMG_INLINE ImgVector
+img_transmit_direction (const ImgTransmit *transmit)
+{
+  double level = cos (transmit->elevation);
+  return img_vector (
+      sin (transmit->azimuth) * level, sin (transmit->elevation), cos (transmit->azimuth) * level);
+}
+
+/* Whether a source is a focus: whether it lies in front of the element nearest to it. */
+IMG_INLINE bool
+img_acquisition_is_focus (const ImgAcquisition *acquisition, ImgVector source)
+{
+  const double rounding = 1e-6; /* a source on the probe's face is no focus */
+  double nearest = INFINITY, height = 0;
+
+  for (size_t i = 0; i < acquisition->element_count; i++) {
+    ImgVector ray = img_vector_sub (source, acquisition->elements[i]);
+    if (img_vector_length (ray) < nearest) {
+      nearest = img_vector_length (ray);
+      height = img_vector_dot (ray, acquisition->normals[i]);
+    }
+  }
+  return height > rounding;
+}

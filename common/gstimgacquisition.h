@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* An ultrasound acquisition as JSON: in a file of its own, or in the `acquisition` field of caps.
+ */
+#pragma once
+
+#include "common/exec/imgacquisition.h"
+#include "common/gstimginfo.h"
+
+G_BEGIN_DECLS
+
+#define GST_IMG_DEFAULT_SOUND_SPEED 1540.0
+
+/* Elements at the origin that face +z, and unsteered plane waves. A transmit's `delays` are
+ * allocated by the caller with g_new(), and freed with the rest. */
+ImgAcquisition *gst_img_acquisition_new (gsize element_count, gsize transmit_count);
+void gst_img_acquisition_free (ImgAcquisition *acquisition);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (ImgAcquisition, gst_img_acquisition_free)
+
+/* Errors start with `origin`, which says where the text came from. */
+ImgAcquisition *gst_img_acquisition_parse (const gchar *json, const gchar *origin, GError **error);
+ImgAcquisition *gst_img_acquisition_load (const gchar *path, GError **error);
+
+/* Describes one frame of channel data, with the acquisition in its fields. */
+GstImgInfo *gst_img_acquisition_to_info (
+    const ImgAcquisition *acquisition, GstImgType type, gsize samples);
+/* Sets the fields that outlive beamforming: sound-speed, center-frequency, acquisition-rate. */
+void gst_img_acquisition_annotate (const ImgAcquisition *acquisition, GstImgInfo *info);
+
+G_END_DECLS
