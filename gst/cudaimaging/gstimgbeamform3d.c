@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/**
+ * SECTION:element-cudabeamform3d
+ * @title: cudabeamform3d
+ *
+ * Turns ultrasound channel data, RF or IQ, into a complex image or volume by delay and sum. The
+ * probe and the transmits come from the caps or from an acquisition file.
+ *
+ * |[
+ * gst-launch-1.0 arraytestsrc pattern=ultrasound ! cudabeamform3d ! cudarender scale=db !
+ * videoconvert ! autovideosink
+ * ]|
+ */
+#include "common/gstimgacquisition.h"
+#include "common/gstimgtransform.h"
+#include "kernels/beamform/beamform.h"
+
+GST_DEBUG_CATEGORY_STATIC (beamform3d_debug);
+#define GST_CAT_DEFAULT beamform3d_debug
+
+#define MAX_AXIS_SIZE 1000000
+
+typedef struct {
+  gdouble minimum, maximum;
+  gint size;
+} AxisSettings;
+
+G_DECLARE_FINAL_TYPE (GstImgBeamform3d, gst_img_beamform3d, GST_IMG, BEAMFORM3D, GstImgTransform)
+
+struct _GstImgBeamform3d {
+  GstImgTransform parent;
+
+  const gchar *acquisition_path;
+  AxisSettings axes[3];
+  gdouble sound_speed;
+
+  ImgAcquisition *acquisition;
+  ImgBeamformParams params;
+  ImgBeamformPlan *plan;
+};
+
+G_DEFINE_TYPE (GstImgBeamform3d, gst_img_beamform3d, GST_IMG_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DECLARE (cudabeamform3d)
+GST_ELEMENT_REGISTER_DEFINE (
+    cudabeamform3d, "cudabeamform3d", GST_RANK_NONE, gst_img_beamform3d_get_type ())
+
+static const gchar *const axis_names[] = { "x", "y", "z" };
+
+static const GEnumValue windows[] = {
+  { IMG_WINDOW_NONE, "Equal weights", "none" },
+  { IMG_WINDOW_HANN, "Hann", "hann" },
+  { IMG_WINDOW_HAMMING, "Hamming", "hamming" },
+  { IMG_WINDOW_TUKEY, "Tukey: flat over the inner half", "tukey" },
+  { 0 },
+};
+
+static const GEnumValue interpolations[] = {
+  { IMG_INTERPOLATION_LINEAR, "Linear", "linear" },
+  { IMG_INTERPOLATION_NEAREST, "Nearest sample", "nearest" },
+  { IMG_INTERPOLATION_CUBIC, "Catmull-Rom spline", "cubic" },
+  { 0 },
+};
+
+#define AXIS_PROPERTIES(axis, name) \
+  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, axes[axis].minimum, name "-min", GST_IMG_REBUILD, 0, \
+      -100, 100, "The first voxel's " name ", in metres (unset: from the probe and the record)"), \
+      GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, axes[axis].maximum, name "-max", GST_IMG_REBUILD, \
+          0, -100, 100, \
+          "The last voxel's " name ", in metres (unset: from the probe and the record)"), \
+      GST_IMG_PROPERTY_INT (GstImgBeamform3d, axes[axis].size, name "-size", GST_IMG_REBUILD, 0, \
+          0, MAX_AXIS_SIZE, "Voxels along " name " (0: about half a wavelength apart)")
+
+static const GstImgProperty properties[] = {
+  GST_IMG_PROPERTY_STRING (GstImgBeamform3d, acquisition_path, "acquisition", GST_IMG_REBUILD, NULL,
+      "JSON file that describes the probe and the transmits; overrides the caps"),
+  AXIS_PROPERTIES (0, "x"),
+  AXIS_PROPERTIES (1, "y"),
+  AXIS_PROPERTIES (2, "z"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, params.f_number, "f-number", GST_IMG_REBUILD, 1, 0, 20,
+      "Depth over the width of the receive aperture (0: all elements)"),
+  GST_IMG_PROPERTY_ENUM (GstImgBeamform3d, params.window, "window", GST_IMG_REBUILD,
+      IMG_WINDOW_NONE, windows, "Weights across the receive aperture"),
+  GST_IMG_PROPERTY_ENUM (GstImgBeamform3d, params.interpolation, "interpolation", GST_IMG_REBUILD,
+      IMG_INTERPOLATION_LINEAR, interpolations, "Interpolation between IQ samples"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, sound_speed, "sound-speed", GST_IMG_REBUILD, 0, 0, 1e5,
+      "Speed of sound, in metres a second (0: the acquisition's)"),
+  { 0 },
+};
+
+static gboolean
+check_settings (const GstImgBeamform3d *self, GError **error)
+{
+  if (self->params.window != IMG_WINDOW_NONE && self->params.f_number == 0)
+    return gst_img_fail_settings (error,
+        "window=%s has no aperture to span with f-number=0; expected an f-number above 0",
+        windows[self->params.window].value_nick);
+  if (self->sound_speed > 0 && self->sound_speed < 10)
+    return gst_img_fail_settings (
+        error, "sound-speed is %g; expected metres a second, from 10 up, or 0", self->sound_speed);
+  return TRUE;
+}
+
+/* Returns the number of batch axes, or -1. */
+static gint
+read_layout (ImgBeamformParams *params, const GstImgInfo *in, GError **error)
+{
+  gboolean is_int16 = in->type == GST_IMG_TYPE_INT16;
+  gint batch = gst_img_info_expect (in,
+      GST_IMG_TYPE_INT16 | GST_IMG_TYPE_FLOAT32 | GST_IMG_TYPE_COMPLEX64,
+      is_int16 ? "transmit:channel:sample|transmit:channel:sample:iq" : "transmit:channel:sample",
+      error);
+
+  if (batch < 0)
+    return -1;
+  gboolean has_iq_axis = in->rank - batch == 4;
+  if (has_iq_axis && gst_img_info_size (in, "iq") != 2) {
+    gst_img_fail_layout (
+        error, "The iq axis has size %zu; expected 2", gst_img_info_size (in, "iq"));
+    return -1;
+  }
+  if (is_int16)
+    params->format = has_iq_axis ? IMG_SAMPLES_IQ_INT16 : IMG_SAMPLES_RF_INT16;
+  else
+    params->format = in->type == GST_IMG_TYPE_FLOAT32 ? IMG_SAMPLES_RF_FLOAT : IMG_SAMPLES_IQ_FLOAT;
+  params->frames = gst_img_info_count (in, 0, batch);
+  params->samples = gst_img_info_size (in, "sample");
+  return batch;
+}
+
+static gboolean
+read_acquisition (GstImgBeamform3d *self, const GstImgInfo *in, GError **error)
+{
+  const gchar *json = gst_structure_get_string (in->fields, "acquisition");
+  const gchar *origin = self->acquisition_path ? self->acquisition_path : "The caps' acquisition";
+  gsize channels = gst_img_info_size (in, "channel"),
+        transmits = gst_img_info_size (in, "transmit");
+
+  if (!self->acquisition_path && !json)
+    return gst_img_fail_settings (error,
+        "The stream does not say how it was recorded; expected a JSON file in the acquisition "
+        "property, or JSON text in the caps' acquisition field");
+  g_clear_pointer (&self->acquisition, gst_img_acquisition_free);
+  self->acquisition = self->acquisition_path ? gst_img_acquisition_load (origin, error)
+                                             : gst_img_acquisition_parse (json, origin, error);
+  if (!self->acquisition)
+    return FALSE;
+
+  if (self->acquisition->element_count != channels)
+    return gst_img_fail_layout (error,
+        "%s has %zu elements; expected %zu, as the data has channels", origin,
+        self->acquisition->element_count, channels);
+  if (self->acquisition->transmit_count != transmits)
+    return gst_img_fail_layout (error, "%s has %zu transmits; expected %zu, as the data has",
+        origin, self->acquisition->transmit_count, transmits);
+  if (self->sound_speed > 0)
+    self->acquisition->sound_speed = self->sound_speed;
+  self->params.acquisition = self->acquisition;
+  return TRUE;
+}
+
+static gdouble
+end_if_set (GstImgBeamform3d *self, gint axis, const gchar *end, gdouble value)
+{
+  g_autofree gchar *name = g_strconcat (axis_names[axis], "-", end, NULL);
+  return gst_img_settings_is_set (self, name) ? value : NAN;
+}
+
+static gboolean
+check_axis (const gchar *name, const ImgGridWish *wish, const ImgGridAxis *grid, GError **error)
+{
+  if (wish->size == 1 && fabs (wish->maximum - wish->minimum) > 0)
+    return gst_img_fail_settings (error,
+        "%s-size=1 cannot reach from %s-min=%g to %s-max=%g; expected equal ends, or only one",
+        name, name, wish->minimum, name, wish->maximum);
+  if (grid->spacing <= 0)
+    return gst_img_fail_settings (error,
+        "%s-min is %g and %s-max is %g; expected %s-min below %s-max", name, grid->origin, name,
+        grid->origin + (gdouble) (grid->size - 1) * grid->spacing, name, name);
+  return TRUE;
+}
+
+static gboolean
+choose_grid (GstImgBeamform3d *self, GError **error)
+{
+  ImgGridWish wishes[3];
+
+  for (gint axis = 0; axis < 3; axis++) {
+    const AxisSettings *settings = &self->axes[axis];
+    wishes[axis] = (ImgGridWish){ end_if_set (self, axis, "min", settings->minimum),
+      end_if_set (self, axis, "max", settings->maximum), settings->size };
+  }
+  img_beamform_choose_grid (&self->params, wishes);
+  for (gint axis = 0; axis < 3; axis++)
+    if (!check_axis (axis_names[axis], &wishes[axis], &self->params.grid[axis], error))
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean
+shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError **error)
+{
+  GstImgBeamform3d *self = GST_IMG_BEAMFORM3D (transform);
+  gint batch = read_layout (&self->params, in, error);
+
+  if (batch < 0 || !check_settings (self, error) || !read_acquisition (self, in, error) ||
+      !choose_grid (self, error))
+    return FALSE;
+
+  out->type = GST_IMG_TYPE_COMPLEX64;
+  gst_img_info_remove_axes (out, batch, out->rank);
+  for (gint axis = 2; axis >= 0; axis--) {
+    const ImgGridAxis *grid = &self->params.grid[axis];
+    gst_img_info_insert_axis (out, out->rank, axis_names[axis], grid->size);
+    gst_img_info_set_geometry (out, axis_names[axis], grid->origin, grid->spacing);
+  }
+  gst_structure_remove_field (out->fields, "acquisition");
+  gst_img_acquisition_annotate (self->acquisition, out);
+  return TRUE;
+}
+
+static gboolean
+prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const GstImgInfo *out,
+    GError **error)
+{
+  GstImgBeamform3d *self = GST_IMG_BEAMFORM3D (transform);
+
+  for (gint axis = 0; axis < 3; axis++) {
+    const ImgGridAxis *grid = &self->params.grid[axis];
+    GST_INFO_OBJECT (self, "%s: %zu voxels, %g m apart, from %g m", axis_names[axis], grid->size,
+        grid->spacing, grid->origin);
+  }
+  self->plan = IMG_TABLE (img_beamform, exec)->create (exec, &self->params);
+  return self->plan != NULL;
+}
+
+static gboolean
+process (GstImgTransform *transform, const GstImgJob *job, GError **error)
+{
+  GstImgBeamform3d *self = GST_IMG_BEAMFORM3D (transform);
+  return IMG_TABLE (img_beamform, job->exec)
+      ->run (job->exec, self->plan, job->in.data, job->out.data);
+}
+
+static void
+finalize (GObject *object)
+{
+  g_clear_pointer (&GST_IMG_BEAMFORM3D (object)->acquisition, gst_img_acquisition_free);
+  G_OBJECT_CLASS (gst_img_beamform3d_parent_class)->finalize (object);
+}
+
+static void
+gst_img_beamform3d_class_init (GstImgBeamform3dClass *klass)
+{
+  GstImgTransformClass *transform = GST_IMG_TRANSFORM_CLASS (klass);
+
+  GST_DEBUG_CATEGORY_INIT (beamform3d_debug, "cudabeamform3d", 0, "Ultrasound beamformer");
+  gst_img_transform_class_describe (transform, "Ultrasound beamformer", "Filter/Converter",
+      "Forms complex images and volumes from ultrasound channel data by delay and sum",
+      GST_IMG_ARRAY_CAPS, GST_IMG_ARRAY_CAPS, properties);
+  G_OBJECT_CLASS (klass)->finalize = finalize;
+  transform->shape = shape;
+  transform->prepare = prepare;
+  transform->process = process;
+}
+
+static void
+gst_img_beamform3d_init (GstImgBeamform3d *self)
+{
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Delay and sum: ultrasound channel data to a complex volume. For a voxel p and an element e,
+ *
+ *   out (p) = sum over transmits and channels of  w * iq (s) * exp (2 pi j fd tau)
+ *   tau = transmit time (p) + |p - e| / c,   s = (tau - start time) * fs
+ *
+ * A term whose interpolation needs samples outside the record is zero. */
+#pragma once
+
+#include "common/exec/imgacquisition.h"
+
+IMG_BEGIN_DECLS
+
+typedef enum {
+  IMG_SAMPLES_RF_INT16,
+  IMG_SAMPLES_RF_FLOAT,
+  IMG_SAMPLES_IQ_INT16,
+  IMG_SAMPLES_IQ_FLOAT,
+} ImgSampleFormat;
+
+typedef enum { IMG_WINDOW_NONE, IMG_WINDOW_HANN, IMG_WINDOW_HAMMING, IMG_WINDOW_TUKEY } ImgWindow;
+
+typedef enum {
+  IMG_INTERPOLATION_LINEAR,
+  IMG_INTERPOLATION_NEAREST,
+  IMG_INTERPOLATION_CUBIC,
+} ImgInterpolation;
+
+typedef struct {
+  size_t size;
+  double origin, spacing;
+} ImgGridAxis;
+
+typedef struct {
+  const ImgAcquisition *acquisition; /* only read by create() */
+  ImgSampleFormat format;
+  size_t frames, samples;
+  ImgGridAxis grid[3]; /* x, y, z */
+  double f_number; /* 0 for all elements */
+  ImgWindow window;
+  ImgInterpolation interpolation;
+} ImgBeamformParams;
+
+typedef struct ImgBeamformPlan ImgBeamformPlan;
+
+typedef struct {
+  ImgBeamformPlan *(*create) (ImgExec *exec, const ImgBeamformParams *params);
+  /* From frame:transmit:channel:sample to frame:z:y:x. */
+  bool (*run) (ImgExec *exec, ImgBeamformPlan *plan, const void *in, ImgComplex *out);
+} ImgBeamformTable;
+
+extern const ImgBeamformTable img_beamform_cpu, img_beamform_cuda;
+
+/* What the user said about an axis of the grid. An end left open is NaN, and an open size 0. */
+typedef struct {
+  double minimum, maximum;
+  size_t size;
+} ImgGridWish;
+
+/* Fills in params->grid: as wished, and otherwise over what the probe and the record can see.
+ * An axis whose ends then turn out to be in the wrong order gets a negative spacing. */
+void img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3]);
+
+IMG_END_DECLS

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Chooses a grid for the axes that the user left open. */
+#include "kernels/beamform/beamform.h"
+
+/* Open sizes are made coarser than half a wavelength if the grid would outgrow this. */
+#define MAX_CHOSEN_VOXELS 4194304.0
+#define MAX_FAN_SINE 0.866
+
+typedef struct {
+  double low, high;
+} Span;
+
+static const Span EMPTY = { INFINITY, -INFINITY };
+
+static Span
+widen (Span span, double value)
+{
+  return (Span){ fmin (span.low, value), fmax (span.high, value) };
+}
+
+/* The range of an axis over the points at `distance` straight ahead of the elements. */
+static Span
+ahead (const ImgAcquisition *acquisition, int axis, double distance)
+{
+  Span span = EMPTY;
+
+  for (size_t i = 0; i < acquisition->element_count; i++) {
+    ImgVector point = img_vector_step (acquisition->elements[i], distance, acquisition->normals[i]);
+    span = widen (span, img_vector_along (point, axis));
+  }
+  return span;
+}
+
+/* The distances from the probe whose echoes are in the record. */
+static Span
+recorded_range (const ImgBeamformParams *params)
+{
+  const ImgAcquisition *acquisition = params->acquisition;
+  double duration = (double) (params->samples - 1) / acquisition->sample_rate;
+  Span span = EMPTY;
+
+  for (size_t t = 0; t < acquisition->transmit_count; t++) {
+    double start = acquisition->transmits[t].start_time;
+    span = widen (span, fmax (start, 0) * acquisition->sound_speed / 2);
+    span = widen (span, fmax (start + duration, 0) * acquisition->sound_speed / 2);
+  }
+  return span;
+}
+
+/* The sine of the angle at which a wave leaves one end (`side` is -1 or 1) of its aperture, from
+ * the delays of the last element there and of its nearest neighbour further in. */
+static double
+edge_sine (const ImgAcquisition *acquisition, const double *delays, int axis, double side)
+{
+  const ImgVector *elements = acquisition->elements;
+  double furthest = -INFINITY, nearest = INFINITY, sine = 0;
+  size_t edge = 0;
+
+  for (size_t i = 0; i < acquisition->element_count; i++) {
+    if (!isnan (delays[i]) && side * img_vector_along (elements[i], axis) > furthest) {
+      furthest = side * img_vector_along (elements[i], axis);
+      edge = i;
+    }
+  }
+  for (size_t i = 0; i < acquisition->element_count; i++) {
+    ImgVector step = img_vector_sub (elements[edge], elements[i]);
+    double along = img_vector_along (step, axis), distance = img_vector_length (step);
+    if (!isnan (delays[i]) && fabs (along) > distance / 2 && distance < nearest) {
+      nearest = distance;
+      sine = acquisition->sound_speed * (delays[edge] - delays[i]) / along;
+    }
+  }
+  return sine;
+}
+
+/* The sines of the angles over which a transmit fans out along an axis. Plane waves, and beams
+ * focused under the probe, are meant for what lies straight ahead, and have no fan. */
+static Span
+fan (const ImgAcquisition *acquisition, const ImgTransmit *transmit, int axis, Span probe)
+{
+  Span none = { 0, 0 }, sines = none;
+
+  if (transmit->kind == IMG_TRANSMIT_DELAYS) {
+    sines.low = edge_sine (acquisition, transmit->delays, axis, -1);
+    sines.high = edge_sine (acquisition, transmit->delays, axis, 1);
+    return sines.high - sines.low > 0.1 ? sines : none;
+  }
+  if (transmit->kind != IMG_TRANSMIT_SOURCE)
+    return none;
+
+  double place = img_vector_along (transmit->source, axis), depth = transmit->source.z;
+  if (img_acquisition_is_focus (acquisition, transmit->source)) {
+    bool steered = place < probe.low || place > probe.high;
+    return steered ? widen (none, sin (atan2 (place - (probe.low + probe.high) / 2, depth))) : none;
+  }
+  sines = widen (sines, sin (atan2 (probe.low - place, fabs (depth))));
+  return widen (sines, sin (atan2 (probe.high - place, fabs (depth))));
+}
+
+/* What lies ahead of the elements, and sideways what the transmits and the aperture both reach. */
+static Span
+visible (const ImgBeamformParams *params, int axis, double step)
+{
+  const ImgAcquisition *acquisition = params->acquisition;
+  Span range = recorded_range (params), probe = ahead (acquisition, axis, 0);
+  Span span = ahead (acquisition, axis, range.low), far = ahead (acquisition, axis, range.high);
+  double limit = fmin (1 / hypot (1, 2 * params->f_number), MAX_FAN_SINE);
+
+  span = widen (widen (span, far.low), far.high);
+  if (span.high - span.low < step / 2)
+    return widen (EMPTY, (span.low + span.high) / 2);
+  for (size_t t = 0; axis < 2 && t < acquisition->transmit_count; t++) {
+    Span sines = fan (acquisition, &acquisition->transmits[t], axis, probe);
+    span = widen (span, probe.low + range.high * fmax (fmin (sines.low, 0), -limit));
+    span = widen (span, probe.high + range.high * fmin (fmax (sines.high, 0), limit));
+  }
+  return span;
+}
+
+static Span
+choose_ends (Span span, const ImgGridWish *wish, double step)
+{
+  bool has_low = !isnan (wish->minimum), has_high = !isnan (wish->maximum);
+
+  if (wish->size == 1 && has_low != has_high)
+    return widen (EMPTY, has_low ? wish->minimum : wish->maximum);
+  if (wish->size == 1 || (wish->size > 1 && span.low == span.high)) {
+    double middle = (span.low + span.high) / 2, half = (double) (wish->size - 1) * step / 2;
+    span = (Span){ middle - half, middle + half };
+  }
+  return (Span){ has_low ? wish->minimum : span.low, has_high ? wish->maximum : span.high };
+}
+
+static double
+choose_size (Span span, const ImgGridWish *wish, double step)
+{
+  if (wish->size > 0)
+    return (double) wish->size;
+  return span.low == span.high ? 1 : 1 + fmax (round (fabs (span.high - span.low) / step), 1);
+}
+
+void
+img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3])
+{
+  const ImgAcquisition *acquisition = params->acquisition;
+  double step = acquisition->sound_speed / acquisition->center_frequency / 2;
+  double voxels = 1;
+  int open_axes = 0;
+  Span spans[3];
+
+  for (int axis = 0; axis < 3; axis++) {
+    spans[axis] = choose_ends (visible (params, axis, step), &wishes[axis], step);
+    double size = choose_size (spans[axis], &wishes[axis], step);
+    if (wishes[axis].size == 0 && size > 1) {
+      voxels *= size;
+      open_axes++;
+    }
+  }
+  if (voxels > MAX_CHOSEN_VOXELS)
+    step *= pow (voxels / MAX_CHOSEN_VOXELS, 1.0 / open_axes);
+
+  for (int axis = 0; axis < 3; axis++) {
+    double size = fmin (choose_size (spans[axis], &wishes[axis], step), INT32_MAX);
+    double spacing = size > 1 ? (spans[axis].high - spans[axis].low) / (size - 1) : step;
+    params->grid[axis] = (ImgGridAxis){ (size_t) size, spans[axis].low, spacing };
+  }
+}
