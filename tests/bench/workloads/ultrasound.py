@@ -1,0 +1,142 @@
+"""Beamforming: a matrix probe's volume, alone and in a batch, and a batch of plane images."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench.case import Case, Peer, Setup
+from reference.ultrasound import Grid, PlaneWaves, centred, delay_and_sum, flat_probe
+from support.launching import relative_error
+
+F_NUMBER = 1.0
+CHECKED_VOXELS = 150  # in each of the first and the last frame
+
+
+@dataclass(frozen=True)
+class Scan:
+    waves: PlaneWaves
+    grid: Grid
+    iq: np.ndarray  # frame:transmit:channel:sample
+
+
+def cupy_peer(run: Any, to_ours: Any) -> Peer:
+    import cupy
+
+    return Peer(run, lambda _: cupy.cuda.Device().synchronize(), lambda out: to_ours(out.get()))
+
+
+def mach_peer(scan: Scan) -> Peer:
+    """mach takes one transmit a call, with frames innermost, and adds to its output."""
+    import cupy
+    from mach.kernel import nb_beamform
+
+    waves, points = scan.waves, scan.grid.points()
+    data = cupy.ascontiguousarray(cupy.asarray(scan.iq).transpose(1, 2, 3, 0))
+    elements, voxels, arrivals = (
+        cupy.asarray(array, np.float32, order="C")
+        for array in (waves.elements, points, waves.arrival_times(points))
+    )
+    out = cupy.empty((len(points), len(scan.iq)), np.complex64)
+
+    def run() -> Any:
+        out.fill(0)
+        for channels, times in zip(data, arrivals, strict=True):
+            nb_beamform(
+                channel_data=channels,
+                rx_coords_m=elements,
+                scan_coords_m=voxels,
+                tx_wave_arrivals_s=times,
+                out=out,
+                f_number=F_NUMBER,
+                rx_start_s=waves.start_time,
+                sampling_freq_hz=waves.sample_rate,
+                sound_speed_m_s=waves.sound_speed,
+                modulation_freq_hz=waves.frequency,
+                tukey_alpha=0.0,
+            )
+        return out
+
+    return cupy_peer(run, np.transpose)
+
+
+def ffdas_peer(scan: Scan, algorithm: str) -> Peer:
+    """ffdas measures in samples, and counts the phase from sample 0."""
+    import cupy
+    import ffdas
+
+    waves, points = scan.waves, scan.grid.points()
+    shape = (len(scan.grid.z), len(scan.grid.y), len(scan.grid.x))
+    scale = waves.sample_rate / waves.sound_speed
+    offsets = (waves.arrival_times(points) - waves.start_time) * waves.sample_rate
+    cone = [0, 0, 1, np.cos(np.arctan(0.5 / F_NUMBER))]
+    data = cupy.ascontiguousarray(cupy.asarray(scan.iq).transpose(0, 2, 1, 3))
+    *geometry, directions = (
+        cupy.asarray(array, np.float32, order="C")
+        for array in (
+            waves.elements * scale,
+            points.reshape(*shape, 3) * scale,
+            offsets.reshape(-1, *shape),
+            np.ones((len(offsets), *shape)),
+            np.tile(cone, (len(waves.elements), 1)),
+        )
+    )
+    run = partial(
+        ffdas.das,
+        data,
+        *geometry,
+        srcdir=directions,
+        wavenum=2 * np.pi * waves.frequency / waves.sample_rate,
+        algorithm=getattr(ffdas.Algorithm, algorithm),
+        out=cupy.empty((len(data), *shape), np.complex64),
+    )
+    return cupy_peer(run, lambda out: out * np.exp(2j * np.pi * waves.frequency * waves.start_time))
+
+
+def make_case(setup: Setup, waves: PlaneWaves, grid: Grid, frames: int, samples: int) -> Case:
+    frames = min(frames, 2) if setup.small else frames
+    scan = Scan(waves, grid, setup.noise((frames, len(waves.angles), len(waves.elements), samples)))
+    points = grid.points()
+    chosen = setup.random.choice(len(points), CHECKED_VOXELS, replace=False)
+    ends = sorted({0, frames - 1})
+    truth = np.array([delay_and_sum(waves, scan.iq[i], points[chosen], F_NUMBER) for i in ends])
+    sure = np.isfinite(truth)
+
+    def error(out: np.ndarray) -> float:
+        return relative_error(out.reshape(frames, -1)[np.ix_(ends, chosen)][sure], truth[sure])
+
+    return Case(
+        line=f"cudabeamform3d f-number={F_NUMBER} {grid.properties()}",
+        data=scan.iq,
+        axes="frame:transmit:channel:sample",
+        fields={"acquisition": waves.to_json()},
+        error=error,
+        limit=2e-4,
+        peers={"mach": partial(mach_peer, scan), "ffdas": partial(ffdas_peer, scan, "DEFAULT")},
+    )
+
+
+def volume(setup: Setup, frames: int) -> Case:
+    speed, frequency, depth = 1540.0, 7.8e6, 3e-3
+    elements, across, deep = (8, 8, 16) if setup.small else (32, 64, 128)
+    angles = np.radians([[0, 0], [3, 0], [-3, 0], [0, 3], [0, -3]])
+    probe = flat_probe(elements, elements, 0.3e-3)
+    waves = PlaneWaves(probe, angles, speed, frequency, frequency, 2 * depth / speed)
+    lateral = centred(across, speed / frequency)
+    grid = Grid(lateral, lateral, depth + np.arange(deep) * speed / frequency)
+    return make_case(setup, waves, grid, frames, samples=256)
+
+
+def plane(setup: Setup, frames: int) -> Case:
+    size = 32 if setup.small else 256
+    waves = PlaneWaves(flat_probe(128, 1, 0.298e-3), np.zeros((1, 2)), 1480, 20e6 / 3, 5e6, 9.95e-6)
+    grid = Grid(np.linspace(-12.5e-3, 12.5e-3, size), np.zeros(1), np.linspace(10e-3, 35e-3, size))
+    return make_case(setup, waves, grid, frames, samples=334)
+
+
+WORKLOADS = {
+    "volume": partial(volume, frames=1),
+    "volume-64": partial(volume, frames=64),
+    "plane-32": partial(plane, frames=32),
+}

@@ -1,0 +1,238 @@
+"""Ultrasound against a measured recording, PyMUST's simulations and the phantoms' known answers."""
+
+import json
+
+import numpy as np
+import pytest
+
+from reference.ultrasound import Grid, PlaneWaves, centred, delay_and_sum, flat_probe
+from support.launching import BUILD, collect, error_of, relative_error, save
+
+scipy_io = pytest.importorskip("scipy.io")
+signal = pytest.importorskip("scipy.signal")
+
+SPEED = 1540.0
+DISK_GRID = Grid(np.linspace(-12.5e-3, 12.5e-3, 251), np.zeros(1), np.linspace(10e-3, 35e-3, 251))
+
+
+def simulated(name, simulate):
+    """What PyMUST simulates, kept in the build folder: it is slow, and need not be installed."""
+    path = BUILD / "tests" / f"pymust-{name}.npz"
+    if not path.exists():
+        draft = path.with_suffix(".draft.npz")
+        np.savez_compressed(draft, **simulate(pytest.importorskip("pymust")))
+        draft.replace(path)
+    return np.load(path)
+
+
+def to_int16(rf):
+    return np.round(rf / abs(rf).max() * 2000).astype(np.int16)
+
+
+def miss(source, target, wavelength, folder, volume=False, properties="", reach=4):
+    """How far the peak within `reach` wavelengths of a target lies from it, in wavelengths."""
+    around = centred(8 * reach + 1, wavelength / 4)
+    x, y, z = target
+    grid = Grid(x + around, y + (around if volume else np.zeros(1)), z + around)
+    image = collect(f"{source} ! cudabeamform3d {properties} {grid.properties()}", folder)
+    return np.linalg.norm(grid.points()[abs(image).argmax()] - target) / wavelength
+
+
+def test_the_disk_matches_its_published_b_mode(sample, tmp_path):
+    source = f"arrayfilesrc location={sample('ultrasound/PWI_disk.mat')}"
+    truth = scipy_io.loadmat(sample("ultrasound/bmode_PWI_disk.mat"))["I"].transpose(2, 0, 1)
+    images = collect(f"{source} ! cudabeamform3d f-number=1.1 {DISK_GRID.properties()}", tmp_path)
+    envelope = abs(images[:, :, 0])
+    grey = np.clip(1 + 20 * np.log10(envelope / envelope.max() + 1e-9) / 30, 0, 1)
+    correlation = np.corrcoef(grey.ravel(), truth.ravel())[0, 1]
+    print(f"correlation {correlation:.4f}")
+    assert correlation >= 0.98
+
+
+def test_the_demodulator_is_a_butterworth_filter_run_both_ways(tmp_path):
+    waves = PlaneWaves(flat_probe(8, 1, 3e-4), np.zeros((1, 2)), SPEED, 20e6, 5e6, 1.23e-6)
+    rf = np.random.default_rng(1).standard_normal((1, 8, 900)).astype(np.float32)
+    mixer = np.exp(-2j * np.pi * 5e6 * (waves.start_time + np.arange(900) / 20e6))
+    iq = 2 * signal.filtfilt(*signal.butter(5, 0.6 * 5e6 / 20e6), rf * mixer)
+    acquisition = json.dumps(json.loads(waves.to_json()) | {"bandwidth": 0.6})
+    path = save(tmp_path / "rf.npy", rf, "transmit:channel:sample", {"acquisition": acquisition})
+    grid = Grid(centred(5, 4e-4), np.zeros(1), np.linspace(6e-3, 30e-3, 200))
+    image = collect(f"arrayfilesrc location={path} ! cudabeamform3d {grid.properties()}", tmp_path)
+    assert relative_error(image.ravel(), delay_and_sum(waves, iq, grid.points(), 1)) < 1e-3
+
+
+MATRIX_TARGETS = np.array([[0, 0, 10], [2.5, -1.5, 15], [-3, 2, 20]]) * 1e-3
+MATRIX_TILT = np.radians([4.0, -3.0])
+
+
+def simulate_matrix(pymust):
+    param = pymust.utils.Param()
+    param.fc, param.fs, param.bandwidth, param.c = 3e6, 12e6, 70, SPEED
+    param.width = param.height = 250e-6
+    param.elements = flat_probe(32, 32, 0.3e-3)[:, :2].T
+    waves = PlaneWaves(flat_probe(32, 32, 0.3e-3), MATRIX_TILT[None], SPEED, 12e6, 3e6, 0)
+    times = waves.arrival_times(waves.elements)
+    rf, _ = pymust.simus3(*MATRIX_TARGETS.T[:, None], np.ones((1, 3)), times - times.min(), param)
+    return {"rf": to_int16(rf), "delays": times - times.min(), "start": times.min()}
+
+
+@pytest.mark.parametrize("stated_as", ["plane", "delays"])
+def test_targets_under_a_matrix_probe_focus_where_they_are(stated_as, tmp_path):
+    data = simulated("matrix", simulate_matrix)
+    elements = flat_probe(32, 32, 0.3e-3)
+    if stated_as == "plane":
+        waves = PlaneWaves(elements, MATRIX_TILT[None], SPEED, 12e6, 3e6, float(data["start"]))
+        fields = {"acquisition": waves.to_json()}
+        path = save(tmp_path / "rf.npy", data["rf"].T[None], "transmit:channel:sample", fields)
+    else:
+        path = tmp_path / "matrix.mat"
+        param = {"fs": 12e6, "fc": 3e6, "elements": elements[:, :2].T, "TXdelay": data["delays"]}
+        scipy_io.savemat(path, {"RF": data["rf"], "param": param})
+    for target in MATRIX_TARGETS:
+        assert (
+            miss(f"arrayfilesrc location={path}", target, SPEED / 3e6, tmp_path, True, reach=2)
+            <= 0.5
+        )
+
+
+CONVEX_TARGETS = np.array([[0, 0, 40], [38, 0, 45]]) * 1e-3
+
+
+def simulate_convex(pymust):
+    param = pymust.getparam("C5-2v")
+    param.fs = 4 * param.fc
+    x, _, z = CONVEX_TARGETS.T
+    rf, _ = pymust.simus(x, z, np.ones(2), np.zeros((1, param.Nelements)), param)
+    return {"rf": to_int16(rf)} | {name: param[name] for name in ("fs", "fc", "pitch", "radius")}
+
+
+def test_targets_under_a_convex_probe_focus_where_they_are(tmp_path):
+    param = dict(simulated("convex", simulate_convex)) | {"TXdelay": np.zeros(128)}
+    scipy_io.savemat(tmp_path / "convex.mat", {"RF": param.pop("rf"), "param": param})
+    for target in CONVEX_TARGETS:
+        assert (
+            miss("arrayfilesrc location=convex.mat", target, SPEED / param["fc"], tmp_path) <= 0.5
+        )
+
+
+FOCUS = np.array([0, 0, 20e-3])
+FOCUSED_TARGETS = np.array([[1, 0, 12], [0.2, 0, 20], [-1.5, 0, 29]]) * 1e-3
+
+
+def simulate_focused(pymust):
+    param = pymust.getparam("L11-5v")
+    param.fs = 4 * param.fc
+    x, _, z = FOCUSED_TARGETS.T
+    paths = np.linalg.norm(flat_probe(128, 1, param.pitch) - FOCUS, axis=1)
+    rf, _ = pymust.simus(x, z, np.ones(3), (paths.max() - paths)[None] / SPEED, param)
+    return {"rf": to_int16(rf), "start": (FOCUS[2] - paths.max()) / SPEED}
+
+
+def test_targets_before_at_and_beyond_a_focus_are_where_they_are(tmp_path):
+    data = simulated("focused", simulate_focused)
+    acquisition = {
+        "sample-rate": 30.4e6,
+        "center-frequency": 7.6e6,
+        "elements": flat_probe(128, 1, 0.3e-3).tolist(),
+        "transmits": [{"source": FOCUS.tolist(), "start-time": float(data["start"])}],
+    }
+    (tmp_path / "probe.json").write_text(json.dumps(acquisition))
+    path = save(tmp_path / "rf.npy", data["rf"].T[None], "transmit:channel:sample")
+    source, options = f"arrayfilesrc location={path}", "acquisition=probe.json"
+    for target in FOCUSED_TARGETS:
+        assert miss(source, target, SPEED / 7.6e6, tmp_path, properties=options) <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("pattern", "target"),
+    [("ultrasound", (4e-3, 0, 25e-3)), ("ultrasound-volume", (3.2e-3, 0, 5e-3))],
+)
+def test_the_phantoms_have_targets_where_the_manual_says(pattern, target, tmp_path):
+    source = f"arraytestsrc pattern={pattern} num-buffers=1"
+    assert miss(source, target, SPEED / 5e6, tmp_path, "volume" in pattern, reach=2) <= 0.3
+
+
+def write_must(folder, rf=None, compress=False, **changes):
+    param = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4, "TXdelay": [0, 1e-7, np.nan]} | changes
+    variables = {
+        "RF": np.random.default_rng(1).standard_normal((200, 3, 2)) if rf is None else rf,
+        "param": {name: value for name, value in param.items() if value is not None},
+    }
+    scipy_io.savemat(folder / "scan.mat", variables, do_compression=compress)
+    return folder / "scan.mat"
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "streamed"),
+    [("f8", "f4"), ("f4", "f4"), ("i2", "i2"), ("i4", "f4"), ("c16", "c8")],
+)
+def test_frames_become_time_steps(stored, streamed, compress, tmp_path):
+    values = np.arange(-50, 55).reshape(7, 3, 5)
+    rf = (values * (1 + 2j) if stored == "c16" else values).astype(stored)
+    frames = collect(f"arrayfilesrc location={write_must(tmp_path, rf, compress)}", tmp_path)
+    assert frames.dtype == streamed
+    np.testing.assert_array_equal(frames[:, 0], rf.T)
+
+
+def test_a_recording_may_be_larger_than_the_readers_cache(tmp_path):
+    rf = (np.arange(30000 * 3 * 100) % 9973).reshape(100, 3, 30000).astype(float)
+    frames = collect(f"arrayfilesrc location={write_must(tmp_path, rf.T)}", tmp_path)
+    assert np.array_equal(frames[:, 0], rf)
+
+
+def refusal(path, properties=""):
+    message = error_of(f"arrayfilesrc location={path} {properties} ! cudabeamform3d ! fakesink")
+    assert path.name in message
+    return message
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"fs": None}, "param.fs is missing"),
+        ({"fc": 5}, "param.fc is 5"),
+        ({"c": "fast"}, "param.c"),
+        ({"Nelements": 4}, "param.Nelements is 4; expected 3"),
+        ({"TXdelay": [0, 0]}, "param.TXdelay holds 2"),
+        ({"TXdelay": [np.nan] * 3}, "all NaN"),
+        ({"elements": np.zeros((2, 5))}, "param.elements"),
+        ({"passive": True}, "param.passive"),
+        ({"rf": np.zeros((0, 3))}, "RF has"),
+        ({"rf": np.zeros((2, 3, 2, 2))}, "4 dimensions"),
+        ({"rf": "text"}, "not numbers"),
+    ],
+)
+def test_a_mismatched_file_is_refused(changes, words, tmp_path):
+    assert words in refusal(write_must(tmp_path, **changes))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize(
+    ("length", "words"),
+    [
+        (0, "empty"),
+        (60, "truncated"),
+        (128, "no variables"),
+        (3000, "truncated"),
+        (-9, "truncated"),
+    ],
+)
+def test_a_cut_file_is_refused(length, words, compress, tmp_path):
+    path = write_must(tmp_path, compress=compress)
+    path.write_bytes(path.read_bytes()[:length])
+    assert words in refusal(path)
+
+
+@pytest.mark.parametrize("frames", [3, 2**30])
+def test_sizes_that_the_data_does_not_fill_are_refused(frames, tmp_path):
+    path = write_must(tmp_path)
+    sizes, claimed = (np.array([200, 3, count], "<i4").tobytes() for count in (2, frames))
+    path.write_bytes(path.read_bytes().replace(sizes, claimed))
+    assert "damaged" in refusal(path)
+
+
+def test_other_variables_and_options_are_refused(tmp_path):
+    assert "axes=y:x" in refusal(write_must(tmp_path), "axes=y:x")
+    scipy_io.savemat(tmp_path / "other.mat", {"picture": np.eye(3)})
+    assert "holds picture; expected MUST's" in refusal(tmp_path / "other.mat")

@@ -1,0 +1,87 @@
+"""Delay and sum of plane waves in float64, and the geometry that goes with it."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Grid:
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+
+    def points(self) -> np.ndarray:
+        """Rows of x, y, z, in the order of a z:y:x volume."""
+        z, y, x = np.meshgrid(self.z, self.y, self.x, indexing="ij")
+        return np.stack([x, y, z], axis=-1).reshape(-1, 3)
+
+    def properties(self) -> str:
+        return " ".join(
+            f"{name}-min={axis[0]:.17g} {name}-max={axis[-1]:.17g} {name}-size={len(axis)}"
+            for name, axis in zip("xyz", (self.x, self.y, self.z), strict=True)
+        )
+
+
+def centred(count: int, step: float) -> np.ndarray:
+    return (np.arange(count) - (count - 1) / 2) * step
+
+
+def flat_probe(columns: int, rows: int, pitch: float) -> np.ndarray:
+    return Grid(centred(columns, pitch), centred(rows, pitch), np.zeros(1)).points()
+
+
+@dataclass(frozen=True)
+class PlaneWaves:
+    elements: np.ndarray  # facing +z
+    angles: np.ndarray  # rows of azimuth, elevation
+    sound_speed: float
+    sample_rate: float
+    frequency: float
+    start_time: float
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "sound-speed": self.sound_speed,
+                "sample-rate": self.sample_rate,
+                "center-frequency": self.frequency,
+                "start-time": self.start_time,
+                "elements": self.elements.tolist(),
+                "transmits": [{"plane": pair} for pair in self.angles.tolist()],
+            }
+        )
+
+    def arrival_times(self, points: np.ndarray) -> np.ndarray:
+        """transmit:point"""
+        azimuth, elevation = self.angles.T
+        level = np.cos(elevation)
+        directions = np.stack([np.sin(azimuth) * level, np.sin(elevation), np.cos(azimuth) * level])
+        return directions.T @ points.T / self.sound_speed
+
+
+def delay_and_sum(
+    waves: PlaneWaves, iq: np.ndarray, points: np.ndarray, f_number: float
+) -> np.ndarray:
+    """From transmit:channel:sample, with linear interpolation.
+
+    A point is NaN if one of its terms is so close to the edge of the aperture or of the record
+    that rounding decides whether it counts.
+    """
+    rays = points[:, None] - waves.elements
+    margin = rays[..., 2] - 2 * f_number * np.hypot(rays[..., 0], rays[..., 1])
+    times = (
+        waves.arrival_times(points)[..., None] + np.linalg.norm(rays, axis=-1) / waves.sound_speed
+    )
+    positions = (times - waves.start_time) * waves.sample_rate
+    last = iq.shape[-1] - 1
+    index = np.clip(positions.astype(int), 0, last - 1)
+    transmit, _, channel = np.indices(index.shape, sparse=True)
+    before = iq[transmit, channel, index].astype(np.complex128)
+    samples = before + (positions - index) * (iq[transmit, channel, index + 1] - before)
+
+    counts = (margin >= 0) & (positions >= 0) & (positions < last)
+    sums = (counts * samples * np.exp(2j * np.pi * waves.frequency * times)).sum(axis=(0, 2))
+    doubtful = (abs(margin) < 1e-7) | (np.minimum(abs(positions), abs(positions - last)) < 1e-3)
+    return np.where(doubtful.any(axis=(0, 2)), np.nan, sums)
