@@ -5,6 +5,7 @@
 #include "tests/support/imgtest.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define XYZ "property float x\nproperty float y\nproperty float z\n"
 #define TEXT "ply\nformat ascii 1.0\n"
@@ -27,8 +28,8 @@ write_file (const gchar *bytes, gsize size)
 {
   const gchar *path = img_test_path ("cloud.ply");
 
-  fail_unless (g_file_set_contents_full (
-      path, bytes, (gssize) size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
+  (void) remove (path); /* replacing a file would wait for the disk */
+  fail_unless (g_file_set_contents (path, bytes, (gssize) size, NULL));
   return path;
 }
 
