@@ -63,12 +63,12 @@ img_wrp_depth (const ImgWrpFactors *factors, float gap)
   return depth < last ? depth : last;
 }
 
-/* The half-width in pixels beyond which q holds under 0.3 % of its norm. */
+/* The half-width in pixels beyond which q holds under 0.3 % of its norm: a fit to the table. */
 IMG_INLINE int
 img_wrp_reach (const ImgWrpFactors *factors, int axis, float depth)
 {
   const float rays = depth * factors->spread[axis];
-  return (int) (rays < 8 ? 11.5f + 0.5f * rays : 7.5f + rays);
+  return (int) (rays < 6 ? 11 + 0.68f * rays : 9.5f + 0.93f * rays);
 }
 
 /* `position` is the spot's, in pixels from the tile's first. */

@@ -16,7 +16,8 @@
 namespace
 {
 
-constexpr int TILE = IMG_WRP_TILE, WARP = 32, WARPS = 4;
+constexpr int TILE = IMG_WRP_TILE, WARP = 32;
+constexpr int RESIDENT_WARPS = 12; /* more would leave too few registers for loads in flight */
 constexpr int BATCH = 8; /* spots in one matrix product */
 constexpr int QUEUE = 2 * WARP;
 constexpr int SPARE_JOBS = 4096; /* beyond one for each tile */
@@ -77,12 +78,14 @@ struct ImgWrpRecorder {
 namespace
 {
 
-__device__ uint32_t
-bits_of (__half2 pair)
+template <typename To, typename From>
+__device__ To
+recast (const From &from)
 {
-  uint32_t bits;
-  memcpy (&bits, &pair, sizeof bits);
-  return bits;
+  static_assert (sizeof (To) == sizeof (From));
+  To to;
+  memcpy (static_cast<void *> (&to), &from, sizeof to);
+  return to;
 }
 
 /* sums += A B, for a 16 x 16 A and a 16 x 8 B. a0, a1 and b0 are of one spot, the rest of another.
@@ -101,21 +104,11 @@ multiply_add (
       "{%0, %1, %2, %3};"
 #endif
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(bits_of (a0)), "r"(bits_of (a1)), "r"(bits_of (a2)), "r"(bits_of (a3)),
-      "r"(bits_of (b0)), "r"(bits_of (b1)));
+      : "r"(recast<uint32_t> (a0)), "r"(recast<uint32_t> (a1)), "r"(recast<uint32_t> (a2)),
+      "r"(recast<uint32_t> (a3)), "r"(recast<uint32_t> (b0)), "r"(recast<uint32_t> (b1)));
 }
 
-/* Copies 16 bytes in one access. */
-template <typename To, typename From>
-__device__ To
-recast (const From &from)
-{
-  static_assert (sizeof (To) == sizeof (From));
-  To to;
-  memcpy (static_cast<void *> (&to), &from, sizeof to);
-  return to;
-}
-
+/* Reads 16 bytes in one access. */
 template <typename Block>
 __device__ Block
 load_block (const Block *block)
@@ -265,14 +258,14 @@ share_of (ImgWrpRange range, uint32_t part, uint32_t parts)
   return { range.first + part * share, min (range.first + (part + 1) * share, range.end) };
 }
 
+/* A block is one warp, so that a short job does not wait for a long one. */
 __global__ void
-__launch_bounds__ (WARPS *WARP, 4) record_jobs (const __grid_constant__ ImgWrpPlane plane,
+__launch_bounds__ (WARP, RESIDENT_WARPS) record_jobs (const __grid_constant__ ImgWrpPlane plane,
     Tables tables, const uint32_t *first_jobs, float2 *partials)
 {
-  __shared__ Queue queues[WARPS];
-  Queue &queue = queues[threadIdx.x / WARP];
-  const int lane = threadIdx.x % WARP;
-  const uint32_t job = blockIdx.x * WARPS + threadIdx.x / WARP;
+  __shared__ Queue queue;
+  const int lane = threadIdx.x;
+  const uint32_t job = blockIdx.x;
   const uint32_t tiles = plane.tiles[IMG_X] * plane.tiles[IMG_Y];
   if (job >= first_jobs[tiles])
     return;
@@ -443,7 +436,7 @@ run (ImgExec *exec, ImgWrpRecorder *self, const ImgWrpPlane *plane, ImgComplex *
   const cudaStream_t stream = img_stream (exec);
 
   plan_jobs<<<1, PLAN_THREADS, 0, stream>>> (*plane, self->first_jobs);
-  record_jobs<<<img_div_up (most_jobs, WARPS), WARPS * WARP, 0, stream>>> (
+  record_jobs<<<most_jobs, WARP, 0, stream>>> (
       *plane, self->tables[plane->color], self->first_jobs, self->partials);
   fold_tiles<<<fold_blocks, FOLD_THREADS, 0, stream>>> (
       *plane, self->first_jobs, self->partials, reinterpret_cast<float2 *> (out));

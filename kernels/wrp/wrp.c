@@ -191,15 +191,16 @@ lay_out (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, ImgWrpCanvas *ca
       lay_out_fitted (exec, self, canvas);
 }
 
-/* The first of 4, 5, 6, 7 or 9 times a power of two from `size` on: lengths that transform fast. */
+/* The first length from `size` on that transforms fast: a power of two times a small factor.
+ * Columns have less choice, since cuFFT takes two passes over memory for most strided lengths. */
 static double
-fast_length (double size)
+fast_length (int axis, double size)
 {
-  static const int factors[] = { 4, 5, 6, 7, 9 };
+  static const int factors[2][5] = { [IMG_X] = { 1, 3, 5, 9 }, [IMG_Y] = { 1, 3 } };
   double best = INFINITY;
 
-  for (size_t i = 0; i < sizeof factors / sizeof *factors; i++)
-    best = fmin (best, factors[i] * exp2 (fmax (0, ceil (log2 (size / factors[i])))));
+  for (const int *factor = factors[axis]; *factor; factor++)
+    best = fmin (best, *factor * exp2 (fmax (0, ceil (log2 (size / *factor)))));
   return best;
 }
 
@@ -218,7 +219,7 @@ choose_grid (
     const int size = optics->size[axis], border = canvas->border[axis];
     const double spill = border - BORDER + longest * img_wrp_spread (optics, wavelength, axis);
 
-    grid.size[axis] = (int) fmin (2 * size, fast_length (size + spill + TAIL));
+    grid.size[axis] = (int) fmin (2 * size, fast_length (axis, size + spill + TAIL));
     const int centred = (grid.size[axis] - size) / 2;
     grid.offset[axis] = border < centred ? border : centred;
   }
