@@ -72,18 +72,19 @@ pupil (double u)
   return u < PUPIL_FLAT ? 1 : 0.5 + 0.5 * cos (IMG_PI * (u - PUPIL_FLAT) / (1 - PUPIL_FLAT));
 }
 
-/* Fills the lines of one depth, which is `waves` wavelengths; `sine` is s at u = 1. */
+/* Fills the lines of one depth. A depth step is `waves` wavelengths, and `sine` is s at u = 1. */
 IMG_VECTORISED static void
-tabulate_depth (const Cosines *cosines, double sine, double waves, ImgWrpLine *lines)
+tabulate_depth (const Cosines *cosines, double sine, double waves, int depth, ImgWrpLine *lines)
 {
   float re[DISTANCES] = { 0 }, im[DISTANCES] = { 0 };
 
   for (int node = 0; node < NODES; node++) {
     const double u = node_frequency (node);
-    const double phase = -2 * IMG_PI * waves * (1 - sqrt (1 - pow (u * sine, 2)));
-    /* Linear interpolation dims a wave that turns by t radians a step by t^2 / 12 on average.
-     * Making up for that here leaves 0.4 of the error. */
-    const double boost = 1 + pow (IMG_PI * u / IMG_WRP_OFFSETS, 2) / 12;
+    const double depth_step = -2 * IMG_PI * waves * (1 - sqrt (1 - pow (u * sine, 2)));
+    const double offset_step = IMG_PI * u / IMG_WRP_OFFSETS, phase = depth * depth_step;
+    /* Linear interpolation dims a wave that turns by t radians a step by up to t^2 / 8. Making up
+     * for half of that here halves the worst error. */
+    const double boost = 1 + (offset_step * offset_step + depth_step * depth_step) / 16;
     const double gain = pupil (u) * boost / NODES;
     const float node_re = (float) (gain * cos (phase)), node_im = (float) (gain * sin (phase));
 
@@ -116,7 +117,7 @@ tabulate (ImgExec *exec, int depths, double sine, double waves_per_depth)
       cosines->at[node][d] =
           img_optics_phasor ((float) (node_frequency (node) * d / (2 * IMG_WRP_OFFSETS))).re;
   for (int depth = 0; depth < depths; depth++)
-    tabulate_depth (cosines, sine, depth * waves_per_depth, lines + depth * per_depth);
+    tabulate_depth (cosines, sine, waves_per_depth, depth, lines + depth * per_depth);
 
   img_free (exec, cosines);
   return lines;
