@@ -31,17 +31,17 @@ typedef struct ImgPropagator ImgPropagator;
 ImgPropagator *img_propagator_create (ImgExec *exec, const ImgOptics *optics);
 
 /* Carries one plane over `distance`, on the doubled grid. */
-bool img_propagator_run (ImgExec *exec, ImgPropagator *propagator, const ImgComplex *in,
-    ImgComplex *out, double wavelength, double distance);
+bool img_propagator_run (ImgExec *exec, ImgPropagator *self, const ImgComplex *in, ImgComplex *out,
+    double wavelength, double distance);
 
 /* The same in steps, for the sum of several planes: begin(), then input() and add() for each
  * plane, then finish(). A grid's FFT plans are made when it is first used. All planes share the
  * band limit that the doubled grid has at `band_distance`. */
-bool img_propagator_begin (ImgExec *exec, ImgPropagator *propagator, const ImgGrid *grid,
+bool img_propagator_begin (ImgExec *exec, ImgPropagator *self, const ImgGrid *grid,
     double wavelength, double band_distance);
 /* Where to write the whole grid of the next plane, zeros included. NULL on failure. */
-ImgComplex *img_propagator_input (ImgExec *exec, ImgPropagator *propagator);
-bool img_propagator_add (ImgExec *exec, ImgPropagator *propagator, double distance);
-bool img_propagator_finish (ImgExec *exec, ImgPropagator *propagator, ImgComplex *out);
+ImgComplex *img_propagator_input (ImgExec *exec, ImgPropagator *self);
+bool img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance);
+bool img_propagator_finish (ImgExec *exec, ImgPropagator *self, ImgComplex *out);
 
 IMG_END_DECLS

@@ -9,7 +9,7 @@
 #define PUPIL_FLAT 0.6 /* of the Nyquist frequency */
 #define NODES 128 /* midpoints over 0 < u < 1; the sum repeats every 2 * NODES pixels */
 #define MAX_SPREAD 32.0 /* pixels; with its tail, a kernel then ends within IMG_WRP_MAX_REACH */
-#define DEPTHS_PER_PIXEL 3.0 /* table steps for each pixel of spread */
+#define DEPTHS_PER_PIXEL 4.0 /* table steps for each pixel of spread */
 #define CROSS_TERM_LIMIT 4.5e-3
 /* The values of |d| that are tabulated. q is even in d. */
 #define DISTANCES (IMG_WRP_MAX_REACH * IMG_WRP_OFFSETS + 1)

@@ -18,7 +18,7 @@
 IMG_BEGIN_DECLS
 
 #define IMG_WRP_MAX_REACH 40 /* pixels */
-#define IMG_WRP_OFFSETS 8 /* table steps in a pixel */
+#define IMG_WRP_OFFSETS 12 /* table steps in a pixel */
 /* A line of the table has a tile's width to spare at each end, so a tile can always be read whole.
  */
 #define IMG_WRP_LINE_CENTRE (IMG_WRP_MAX_REACH + IMG_WRP_TILE)

@@ -46,7 +46,7 @@ look_up (const ImgWrpLine *lines, ImgWrpSpan span, float depth, float sign, ImgC
 #pragma omp simd
   for (int i = 0; i < TILE; i++) {
     const int j = IMG_WRP_LINE_CENTRE + span.shift + i;
-    const float lit = (i >= span.first) & (i < span.end) ? 1 : 0;
+    const float lit = ((i >= span.first) & (i < span.end)) ? 1 : 0;
     const float re = lit *
         (near0 * near[0].re[j] + near1 * near[1].re[j] + far0 * far[0].re[j] + far1 * far[1].re[j]);
     const float im = lit * sign *

@@ -39,10 +39,10 @@ ImgWrp *img_wrp_create (ImgExec *exec, const ImgWrpParams *params);
 
 /* Writes color:y:x. Without `fit` this waits for the cloud's bounds, which decide how many planes
  * there are. */
-bool img_wrp_run (ImgExec *exec, ImgWrp *wrp, const ImgWrpView *view, const float *points,
+bool img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *points,
     size_t count, ImgComplex *hologram);
 
 /* How many points of the last cloud lay outside the doubled grid, and were left out. */
-size_t img_wrp_get_outside (const ImgWrp *wrp);
+size_t img_wrp_get_outside (const ImgWrp *self);
 
 IMG_END_DECLS

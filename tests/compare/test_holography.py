@@ -135,6 +135,18 @@ def test_points_at_the_ends_of_a_slab_stay_within_the_limit(pitch, depth, tmp_pa
     assert relative_error(hologram(points, optics, tmp_path), truth) < 1e-2
 
 
+@pytest.mark.parametrize("frequency", [0, 0.3, 0.55])
+def test_gratings_on_the_pixel_grid_stay_within_the_limit(frequency, tmp_path):
+    """Every point meets the kernel's table at the same place, so their errors add up."""
+    optics = Optics((48, 40), wavelengths=RED, distance=0.001)
+    x, y = np.mgrid[-10:10, -10:10].reshape(2, -1)
+    points = np.ones((x.size, 7), np.float32)
+    points[:, :3] = np.column_stack([x * 8e-6, y * 8e-6, 0 * x])
+    points[:, 6] = np.pi * frequency * (x + y)
+    truth = holography.exact_hologram(points, optics)
+    assert relative_error(hologram(points, optics, tmp_path), truth) < 1e-2
+
+
 def test_a_crowded_cloud_matches_the_exact_sum(tmp_path):
     optics = Optics((48, 40), wavelengths=RED, distance=0.002)
     points = holography.random_cloud(np.random.default_rng(4), 20_000, optics, 5e-3, 0.5)
