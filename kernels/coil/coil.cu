@@ -38,9 +38,11 @@ struct Grid {
 /* `Pixels` is float2 for one pixel, or float4 for two. */
 template <ImgCoilRule RULE, typename Pixels>
 static __global__ void
-sum_coils (const ImgCoilSumParams params, const Grid grid, const Pixels *in, void *out)
+__launch_bounds__ (THREADS, 4)
+    sum_coils (const ImgCoilSumParams params, const Grid grid, const Pixels *in, void *out)
 {
   constexpr int WIDTH = sizeof (Pixels) / sizeof (float2);
+  constexpr int COILS_IN_FLIGHT = 8 / WIDTH;
   size_t entry = grid.entry (), column = grid.column (), columns = params.pixels / WIDTH;
   if (entry >= params.entries || column >= columns)
     return;
@@ -52,14 +54,23 @@ sum_coils (const ImgCoilSumParams params, const Grid grid, const Pixels *in, voi
         reinterpret_cast<const Pixels *> (params.weights.values + params.weights.starts[entry]);
 
   float2 sums[WIDTH] = {};
-#pragma unroll 8
-  for (size_t coil = 0; coil < params.coils; coil++) {
-    Pixels value = __ldcs (in + coil * columns), weight = {};
-    if constexpr (RULE == IMG_COIL_WEIGHTED)
-      weight = __ldg (weights + coil * columns + column);
-    sums[0] = add_coil<RULE> (sums[0], { value.x, value.y }, { weight.x, weight.y });
-    if constexpr (WIDTH == 2)
-      sums[1] = add_coil<RULE> (sums[1], { value.z, value.w }, { weight.z, weight.w });
+  for (size_t first = 0; first < params.coils; first += COILS_IN_FLIGHT) {
+    Pixels values[COILS_IN_FLIGHT] = {}, factors[COILS_IN_FLIGHT] = {};
+#pragma unroll
+    for (int i = 0; i < COILS_IN_FLIGHT; i++) {
+      if (first + i < params.coils) {
+        values[i] = __ldcs (in + (first + i) * columns);
+        if constexpr (RULE == IMG_COIL_WEIGHTED)
+          factors[i] = __ldg (weights + (first + i) * columns + column);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < COILS_IN_FLIGHT; i++) {
+      Pixels value = values[i], weight = factors[i];
+      sums[0] = add_coil<RULE> (sums[0], { value.x, value.y }, { weight.x, weight.y });
+      if constexpr (WIDTH == 2)
+        sums[1] = add_coil<RULE> (sums[1], { value.z, value.w }, { weight.z, weight.w });
+    }
   }
   for (int i = 0; i < WIDTH; i++)
     store_pixel (RULE, params.scale, sums[i], out, (entry * columns + column) * WIDTH + i);

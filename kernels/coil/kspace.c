@@ -7,7 +7,7 @@
 #include "kernels/coil/rows.h"
 
 /* The GPU needs long launches; the CPU needs the scratch to stay in its last cache. */
-#define GPU_GROUP_BYTES ((size_t) 512 << 20)
+#define GPU_GROUP_BYTES ((size_t) 1 << 30)
 #define CPU_GROUP_BYTES ((size_t) 4 << 20)
 
 struct ImgCoilKspace {

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* A team of threads transforms one row of coil after coil, and keeps the sums in its registers.
- * The teams of a block take the same row of different entries, which share their weights. When
+ * Neighbouring teams take the same row of different entries, which share their weights. When
  * there are too few rows to fill the GPU, several teams split the coils of one row. */
 
 #include "kernels/coil/rows.h"
 #include "kernels/coil/rules.cuh"
 #include "kernels/fft/stages.cuh"
 
-constexpr unsigned THREADS = 160;
-constexpr unsigned BLOCKS_PER_MULTIPROCESSOR = 3;
-constexpr size_t BLOCKS_TO_FILL = 12; /* for each multiprocessor */
+constexpr unsigned MAX_THREADS = 160;
+constexpr unsigned WARP = 32;
+/* For each multiprocessor: about as many as its registers hold. */
+constexpr size_t THREADS_TO_FILL = 384;
 
 struct ImgCoilRows {
   ImgFftStages stages;
@@ -21,48 +22,64 @@ struct RowTasks {
   unsigned split; /* how many teams share a row */
 };
 
+/* The registers have no room for the next row, so it waits in the second cache. */
+IMG_DEVICE void
+prefetch (const float2 *address)
+{
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <ImgCoilRule RULE>
+IMG_DEVICE void
+add_row (const LineFft &fft, const float2 *weights, int kept, float2 (&sums)[MAX_SECOND_RADIX])
+{
+  fft.second_stage ([&] (auto &values, auto radix) {
+#pragma unroll
+    for (int k = 0; k < radix.value; k++) {
+      float2 weight = {};
+      /* A sum that is cropped away may take any weight, which saves a branch. */
+      if constexpr (RULE == IMG_COIL_WEIGHTED)
+        weight = __ldg (weights + umin (fft.position (k), kept - 1));
+      sums[k] = add_coil<RULE> (sums[k], values[k], weight);
+    }
+  });
+}
+
+template <bool HEAVY>
 static __global__ void
-__launch_bounds__ (THREADS, BLOCKS_PER_MULTIPROCESSOR) sum_rows (const ImgFftStages stages,
+__launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stages,
     const ImgCoilSumParams params, const RowTasks tasks, const float2 *in, void *out)
 {
   extern __shared__ float2 exchange[];
   float2 *own = exchange + threadIdx.y * stages.pitch;
   LineFft fft (stages, threadIdx.x, own);
 
-  unsigned share = threadIdx.y % tasks.split;
-  size_t task = (size_t{ blockIdx.x } * blockDim.y + threadIdx.y) / tasks.split;
+  int split = tasks.split, share = threadIdx.y % split;
+  size_t task = size_t{ blockIdx.x } * (blockDim.y / split) + threadIdx.y / split;
   size_t entry = task % params.entries, row = task / params.entries;
   int length = stages.first_radix * stages.second_radix;
-  int coils = row < tasks.rows ? static_cast<int> (params.coils) : 0;
+  int coils_left = row < tasks.rows ? static_cast<int> (params.coils) - share : 0;
 
   in += ((entry * params.coils + share) * tasks.rows + row) * length;
-  const float2 *weights = nullptr;
-  if constexpr (RULE == IMG_COIL_WEIGHTED)
-    weights = reinterpret_cast<const float2 *> (params.weights.values) +
-        params.weights.starts[entry] + share * params.pixels + row * stages.kept;
+  const float2 *weights = reinterpret_cast<const float2 *> (params.weights.values);
+  if (params.rule == IMG_COIL_WEIGHTED)
+    weights += params.weights.starts[entry] + share * params.pixels + row * stages.kept;
 
   float2 sums[MAX_SECOND_RADIX] = {};
-  for (int first = 0; first < static_cast<int> (params.coils); first += tasks.split) {
-    bool busy = first + static_cast<int> (share) < coils;
-    if (busy)
-      fft.first_stage (in, 1);
+  for (int coil = 0; coil < static_cast<int> (params.coils); coil += split) {
+    const float2 *next = in + split * tasks.rows * length;
+    if (coil + split < coils_left)
+      prefetch (next + threadIdx.x * stages.second_radix);
+    if (coil < coils_left)
+      fft.first_stage<HEAVY> (in, 1);
     __syncthreads ();
-    if (busy) {
-      fft.second_stage ([&] (auto &values, auto radix) {
-#pragma unroll
-        for (int k = 0; k < radix.value; k++) {
-          float2 weight = {};
-          /* A sum that is cropped away may take any weight, which saves a branch. */
-          if constexpr (RULE == IMG_COIL_WEIGHTED)
-            weight = __ldg (weights + umin (fft.position (k), stages.kept - 1));
-          sums[k] = add_coil<RULE> (sums[k], values[k], weight);
-        }
-      });
-    }
+    if (coil < coils_left && params.rule == IMG_COIL_WEIGHTED)
+      add_row<IMG_COIL_WEIGHTED> (fft, weights, stages.kept, sums);
+    else if (coil < coils_left)
+      add_row<IMG_COIL_RSS> (fft, weights, stages.kept, sums);
     __syncthreads ();
-    in += tasks.split * tasks.rows * length;
-    weights += tasks.split * params.pixels;
+    in = next;
+    weights += split * params.pixels;
   }
 
 #pragma unroll
@@ -75,11 +92,11 @@ __launch_bounds__ (THREADS, BLOCKS_PER_MULTIPROCESSOR) sum_rows (const ImgFftSta
     return;
 
   const float2 *shares = own - share * stages.pitch;
-  for (int x = share * blockDim.x + threadIdx.x; x < stages.kept; x += tasks.split * blockDim.x) {
+  for (int x = share * blockDim.x + threadIdx.x; x < stages.kept; x += split * blockDim.x) {
     float2 sum = shares[x];
-    for (unsigned other = 1; other < tasks.split; other++)
+    for (int other = 1; other < split; other++)
       sum = sum + shares[other * stages.pitch + x];
-    store_pixel (RULE, 1, sum, out, entry * params.pixels + row * stages.kept + x);
+    store_pixel (params.rule, 1, sum, out, entry * params.pixels + row * stages.kept + x);
   }
 }
 
@@ -96,17 +113,22 @@ run (ImgExec *exec, const ImgCoilRows *rows, const ImgCoilSumParams *params, con
     void *out)
 {
   const ImgFftStages &stages = rows->stages;
-  unsigned teams = img_fft_stages_lines (stages, THREADS);
+  unsigned most_teams = img_fft_stages_lines (stages, MAX_THREADS);
   RowTasks tasks = { params->pixels / stages.kept, 1 };
-  auto blocks = [&] { return img_div_up (params->entries * tasks.rows * tasks.split, teams); };
-
-  size_t enough = BLOCKS_TO_FILL * exec->multiprocessors;
-  while (blocks () < enough && 2 * tasks.split <= img_min_size (teams, params->coils))
+  size_t count = params->entries * tasks.rows;
+  while (count * tasks.split * stages.first_radix < THREADS_TO_FILL * exec->multiprocessors &&
+      2 * tasks.split <= img_min_size (most_teams, params->coils))
     tasks.split *= 2;
 
-  auto kernel = params->rule == IMG_COIL_RSS ? sum_rows<IMG_COIL_RSS> : sum_rows<IMG_COIL_WEIGHTED>;
-  kernel<<<blocks (), dim3 (stages.first_radix, teams), teams * stages.pitch * sizeof (float2),
-      img_stream (exec)>>> (stages, *params, tasks, reinterpret_cast<const float2 *> (in), out);
+  /* Small blocks wait least at their barriers, as long as their warps are full. */
+  unsigned teams = tasks.split;
+  while (teams < most_teams && teams * stages.first_radix % WARP != 0)
+    teams *= 2;
+
+  auto kernel = stages.heavy ? sum_rows<true> : sum_rows<false>;
+  kernel<<<img_div_up (count * tasks.split, teams), dim3 (stages.first_radix, teams),
+      teams * stages.pitch * sizeof (float2), img_stream (exec)>>> (
+      stages, *params, tasks, reinterpret_cast<const float2 *> (in), out);
   return img_launched (exec, "the coil sum");
 }
 

@@ -5,7 +5,9 @@
 
 #include "kernels/fft/stages.cuh"
 
-constexpr unsigned COLUMN_THREADS = 320;
+/* Two blocks of either size leave each thread the registers that it needs. */
+constexpr unsigned LIGHT_THREADS = 384;
+constexpr unsigned HEAVY_THREADS = 256;
 constexpr unsigned ROW_THREADS = 160;
 constexpr unsigned COPY_THREADS = 256;
 
@@ -19,8 +21,9 @@ struct ImgFftPass {
 };
 
 /* Neighbouring threads read neighbouring samples: those of one row, or those of several columns. */
+template <bool HEAVY>
 static __global__ void
-__launch_bounds__ (COLUMN_THREADS, 2) transform_lines (
+__launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2) transform_lines (
     const ImgFftStages stages, const float2 *in, float2 *out, size_t lines, size_t inner)
 {
   extern __shared__ float2 exchange[];
@@ -31,7 +34,8 @@ __launch_bounds__ (COLUMN_THREADS, 2) transform_lines (
   LineFft fft (stages, rows ? threadIdx.x : threadIdx.y, exchange + own * stages.pitch);
 
   if (line < lines)
-    fft.first_stage (in + outer * stages.first_radix * stages.second_radix * inner + offset, inner);
+    fft.first_stage<HEAVY> (
+        in + outer * stages.first_radix * stages.second_radix * inner + offset, inner);
   __syncthreads ();
   if (line >= lines)
     return;
@@ -148,9 +152,11 @@ run (ImgExec *exec, ImgFftPass *pass, const ImgComplex *in, ImgComplex *out, siz
     return run_library (exec, pass, from, to, lines);
 
   const ImgFftStages &stages = pass->stages;
-  unsigned tile = img_fft_stages_lines (stages, inner == 1 ? ROW_THREADS : COLUMN_THREADS);
+  unsigned column_threads = stages.heavy ? HEAVY_THREADS : LIGHT_THREADS;
+  unsigned tile = img_fft_stages_lines (stages, inner == 1 ? ROW_THREADS : column_threads);
   dim3 block = inner == 1 ? dim3 (stages.first_radix, tile) : dim3 (tile, stages.first_radix);
-  transform_lines<<<img_div_up (lines, tile), block, tile * stages.pitch * sizeof (float2),
+  auto kernel = stages.heavy ? transform_lines<true> : transform_lines<false>;
+  kernel<<<img_div_up (lines, tile), block, tile * stages.pitch * sizeof (float2),
       img_stream (exec)>>> (stages, from, to, lines, inner);
   return img_launched (exec, "the FFT");
 }

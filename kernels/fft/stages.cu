@@ -9,7 +9,7 @@ constexpr size_t SHARED_BYTES = 48 * 1024;
 
 template <int... RADICES>
 static bool
-is_among (std::integer_sequence<int, RADICES...>, size_t radix)
+is_among (Radices<RADICES...>, size_t radix)
 {
   return ((radix == RADICES) || ...);
 }
@@ -21,7 +21,8 @@ choose_second_radix (size_t length)
   size_t best = 0;
   for (size_t second = 1; second <= MAX_SECOND_RADIX && second * second <= length; second++) {
     if (length % second == 0 && is_among (SecondRadices (), second) &&
-        is_among (FirstRadices (), length / second))
+        (is_among (LightRadices (), length / second) ||
+            is_among (HeavyRadices (), length / second)))
       best = second;
   }
   return static_cast<int> (best);
@@ -37,23 +38,25 @@ bool
 img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams *params)
 {
   int length = static_cast<int> (params->length);
+  int centre = static_cast<int> (params->centre);
   stages->second_radix = choose_second_radix (params->length);
   stages->first_radix = length / stages->second_radix;
   stages->pitch = (stages->second_radix * (stages->first_radix | 1)) | 1;
-  stages->centre = static_cast<int> (params->centre);
+  stages->heavy = is_among (HeavyRadices (), stages->first_radix);
   stages->sign = -params->direction;
+  stages->row_shift = (length - stages->sign * centre) % stages->second_radix;
+  stages->column_shift = (length - stages->sign * centre) % stages->first_radix;
   stages->first = static_cast<int> (params->first);
   stages->kept = static_cast<int> (params->kept);
 
   float2 factors[MAX_FIRST_RADIX][FACTOR_PITCH] = {};
   double scale = 1 / sqrt (length);
   for (int t = 0; t < stages->first_radix; t++) {
+    int column = img_fft_stages_slot (t, stages->sign, stages->column_shift, stages->first_radix);
     for (int b = 0; b < stages->second_radix; b++) {
-      double angle =
-          params->direction * 2 * IMG_PI * (b - stages->centre) * (t - stages->centre) / length;
-      factors[img_fft_stages_slot (*stages, t, stages->first_radix)][b] = {
-        static_cast<float> (scale * cos (angle)), static_cast<float> (scale * sin (angle))
-      };
+      double angle = params->direction * 2 * IMG_PI * (b - centre) * (t - centre) / length;
+      factors[column][b] = { static_cast<float> (scale * cos (angle)),
+        static_cast<float> (scale * sin (angle)) };
     }
   }
   stages->factors = static_cast<const float2 *> (

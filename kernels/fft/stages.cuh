@@ -19,9 +19,13 @@
 
 #include <utility>
 
-#define IMG_FFT_SMALL_RADICES 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 20
-using FirstRadices = std::integer_sequence<int, IMG_FFT_SMALL_RADICES, 11, 13, 18, 23, 24, 28, 32>;
-using SecondRadices = std::integer_sequence<int, IMG_FFT_SMALL_RADICES>;
+template <int... RADICES> using Radices = std::integer_sequence<int, RADICES...>;
+
+/* A kernel takes the registers of its hungriest radix, so each is built for two sets of A. */
+using LightRadices = Radices<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20>;
+using HeavyRadices = Radices<17, 19, 22, 23, 24, 26, 28, 31, 32>;
+template <bool HEAVY> using FirstRadices = std::conditional_t<HEAVY, HeavyRadices, LightRadices>;
+using SecondRadices = Radices<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 20>;
 constexpr int MAX_FIRST_RADIX = 32;
 constexpr int MAX_SECOND_RADIX = 20;
 constexpr int FACTOR_PITCH = 32;
@@ -29,7 +33,9 @@ constexpr int FACTOR_PITCH = 32;
 struct ImgFftStages {
   int first_radix, second_radix; /* A and B */
   int pitch; /* of a line's exchange, in samples; odd, like its rows, to spread over the banks */
-  int centre, sign; /* the sign is 1 for a forward transform and -1 for an inverse one */
+  bool heavy; /* whether A is among HeavyRadices */
+  int sign; /* 1 for a forward transform, and -1 for an inverse one */
+  int row_shift, column_shift; /* -sign * c, modulo B and A */
   int first, kept;
   const float2 *factors; /* [A][FACTOR_PITCH], by the first DFT's frequency and by b */
 };
@@ -40,17 +46,19 @@ bool img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassP
 /* How many lines a block of at most `threads` threads can take: a power of two. */
 unsigned img_fft_stages_lines (const ImgFftStages &stages, unsigned threads);
 
-/* The DFTs all run forwards: the index, modulo `radix`, that stands for `index` - c. */
+/* The DFTs all run forwards, so thread `index` uses row or column sign * (index - c), modulo the
+ * radix. */
 IMG_INLINE int
-img_fft_stages_slot (const ImgFftStages &stages, int index, int radix)
+img_fft_stages_slot (int index, int sign, int shift, int radix)
 {
-  return (stages.sign * (index - stages.centre) + stages.first_radix * stages.second_radix) % radix;
+  int slot = sign * index + shift;
+  return slot < 0 ? slot + radix : slot >= radix ? slot - radix : slot;
 }
 
 /* Calls `work` with `radix` as a compile-time constant. */
 template <int... RADICES, typename Work>
 IMG_DEVICE void
-with_radix (std::integer_sequence<int, RADICES...>, int radix, Work work)
+with_radix (Radices<RADICES...>, int radix, Work work)
 {
   (void) ((radix == RADICES && (work (std::integral_constant<int, RADICES> ()), true)) || ...);
 }
@@ -61,13 +69,15 @@ class LineFft
 public:
   __device__ LineFft (const ImgFftStages &plan, int index, float2 *exchange)
       : stages (plan), thread (index), row_pitch (plan.first_radix | 1),
-        row (exchange + img_fft_stages_slot (plan, index, plan.second_radix) * row_pitch),
-        column (exchange + img_fft_stages_slot (plan, index, plan.first_radix))
+        row (exchange +
+            img_fft_stages_slot (index, plan.sign, plan.row_shift, plan.second_radix) * row_pitch),
+        column (
+            exchange + img_fft_stages_slot (index, plan.sign, plan.column_shift, plan.first_radix))
   {
   }
 
   /* Sample m is line[m * step]. */
-  template <typename Step>
+  template <bool HEAVY, typename Step>
   __device__ __forceinline__ void first_stage (const float2 *line, Step step) const
   {
     if (thread >= stages.second_radix)
@@ -76,7 +86,7 @@ public:
     const float2 *factors = stages.factors + thread;
     Step stride = stages.second_radix * step;
 
-    with_radix (FirstRadices (), stages.first_radix, [&] (auto radix) {
+    with_radix (FirstRadices<HEAVY> (), stages.first_radix, [&] (auto radix) {
       float2 values[radix.value];
 #pragma unroll
       for (int a = 0; a < radix.value; a++, sample += stride)

@@ -82,7 +82,7 @@ static const struct {
   { MRI_COMPLEX "axes=coil:y:x,coil=3,y=5,x=7" },
   { MRI_COMPLEX "axes=coil:y:x,coil=15,y=6,x=8" },
   { MRI_COMPLEX "axes=coil:y:x,coil=2,y=63,x=63" },
-  { MRI_COMPLEX "axes=coil:y:x,coil=3,y=17,x=10" },
+  { MRI_COMPLEX "axes=coil:y:x,coil=3,y=29,x=10" },
   { MRI_COMPLEX "axes=coil:y:x,coil=3,y=10,x=37" },
   { MRI_COMPLEX "axes=coil:y:x,coil=19,y=3,x=256" },
   { MRI_COMPLEX "axes=coil:y:x,coil=5,y=1,x=320" },
@@ -96,7 +96,7 @@ static const struct {
       MRI_COMPLEX "axes=coil:y:x,coil=3,y=4,x=320", TRUE },
   { MRI_COMPLEX "axes=frame:coil:z:y:x,frame=3,coil=2,z=8,y=9,x=20",
       MRI_COMPLEX "axes=coil:z:y:x,coil=2,z=3,y=4,x=7", TRUE },
-  { MRI_COMPLEX "axes=coil:y:x,coil=2,y=19,x=34", MRI_COMPLEX "axes=coil:y:x,coil=2,y=8,x=17",
+  { MRI_COMPLEX "axes=coil:y:x,coil=2,y=29,x=58", MRI_COMPLEX "axes=coil:y:x,coil=2,y=8,x=17",
       TRUE },
 };
 
@@ -191,7 +191,7 @@ cudacoilsum_suite (void)
 {
   static const ImgTestSubject subjects[] = {
     { "cudacoilsum", COIL_IMAGES, MRI_COMPLEX "axes=coil:y:x,coil=2,y=9,x=7", "mode", "mean" },
-    { "cudacoilsum kspace=true", COIL_IMAGES, MRI_COMPLEX "axes=coil:y:x,coil=2,y=9,x=17",
+    { "cudacoilsum kspace=true", COIL_IMAGES, MRI_COMPLEX "axes=coil:y:x,coil=2,y=9,x=29",
         "x-recon", "4" },
   };
   Suite *suite = suite_create ("cudacoilsum");

@@ -31,21 +31,21 @@ static const Case cases[] = {
   { MRI_COMPLEX "axes=y:x,y=63,x=63", "direction=inverse", { "y", "x" }, 1, TRUE },
   { MRI_COMPLEX "axes=y:x,y=37,x=10", "centered=false", { "y", "x" }, -1, FALSE },
   { MRI_COMPLEX "axes=y:x,y=9,x=41", "centered=false direction=inverse", { "y", "x" }, 1, FALSE },
-  { MRI_COMPLEX "axes=coil:z:y:x,coil=2,z=6,y=17,x=9", "", { "z", "y", "x" }, -1, TRUE },
+  { MRI_COMPLEX "axes=coil:z:y:x,coil=2,z=6,y=29,x=9", "", { "z", "y", "x" }, -1, TRUE },
   { MRI_COMPLEX "axes=z:y:x,z=10,y=9,x=1", "", { "z", "y" }, -1, TRUE },
   { MRI_COMPLEX "axes=coil:y:x,coil=3,y=1,x=1", "", { "x" }, -1, TRUE },
   { MRI_COMPLEX "axes=slice:y:x,slice=3,y=4,x=6", "", { "y", "x" }, -1, TRUE },
   { MRI_COMPLEX "axes=z:y:x,z=6,y=5,x=3", "axes=x:z", { "z", "x" }, -1, TRUE },
-  { MRI_COMPLEX "axes=frame:y:x,frame=19,y=5,x=7", "axes=frame", { "frame" }, -1, TRUE },
+  { MRI_COMPLEX "axes=frame:y:x,frame=29,y=5,x=7", "axes=frame", { "frame" }, -1, TRUE },
   { MRI_REAL "axes=frame:y:x,frame=2,y=7,x=10", "", { "y", "x" }, -1, TRUE },
   { MRI_REAL "axes=y:x,y=7,x=10", "direction=inverse y-recon=4", { "y", "x" }, 1, TRUE, { 4 } },
   { MRI_COMPLEX "axes=y:x,y=9,x=20,x-recon=10", "direction=inverse", { "y", "x" }, 1, TRUE,
       { 0, 10 } },
   { MRI_COMPLEX "axes=y:x,y=9,x=20,x-recon=10", "", { "y", "x" }, -1, TRUE },
-  { MRI_COMPLEX "axes=coil:z:y:x,coil=2,z=8,y=19,x=34,x-recon=10",
+  { MRI_COMPLEX "axes=coil:z:y:x,coil=2,z=8,y=29,x=58,x-recon=10",
       "direction=inverse z-recon=3 y-recon=6 x-recon=17", { "z", "y", "x" }, 1, TRUE,
       { 3, 6, 17 } },
-  { MRI_COMPLEX "axes=y:x,y=12,x=17", "direction=inverse centered=false y-recon=1 x-recon=8",
+  { MRI_COMPLEX "axes=y:x,y=12,x=29", "direction=inverse centered=false y-recon=1 x-recon=8",
       { "y", "x" }, 1, FALSE, { 1, 8 } },
 };
 
@@ -58,8 +58,8 @@ GST_END_TEST
 /* Between them, these use each radix of the GPU's two stages, and cuFFT for the rest. */
 GST_START_TEST (test_every_radix)
 {
-  const gint lengths[] = { 2, 3, 4, 5, 7, 11, 13, 9, 25, 36, 49, 64, 81, 100, 144, 196, 225, 230,
-    256, 288, 320, 384, 400, 448, 640, 17, 127, 372, 1024 };
+  const gint lengths[] = { 2, 3, 5, 7, 11, 13, 4, 9, 16, 25, 36, 49, 64, 81, 100, 144, 196, 225,
+    230, 256, 272, 288, 304, 320, 352, 372, 384, 400, 416, 448, 640, 29, 127, 370, 1024 };
 
   for (guint i = 0; i < G_N_ELEMENTS (lengths); i++) {
     g_autofree gchar *rows = g_strdup_printf (MRI_COMPLEX "axes=y:x,y=3,x=%d", lengths[i]);
@@ -121,7 +121,7 @@ static Suite *
 cudafft_suite (void)
 {
   static const ImgTestSubject subjects[] = {
-    { "cudafft", MRI_COMPLEX "axes=coil:y:x,coil=3,y=12,x=17", MRI_REAL "axes=y:x,y=19,x=8",
+    { "cudafft", MRI_COMPLEX "axes=coil:y:x,coil=3,y=12,x=29", MRI_REAL "axes=y:x,y=37,x=8",
         "direction", "inverse" },
   };
   Suite *suite = suite_create ("cudafft");
