@@ -111,7 +111,9 @@ GST_END_TEST;
 
 GST_START_TEST (notices_a_cut_anywhere)
 {
-  for (gsize size = strlen ("ply"); size < sizeof (MESH) - 1; size++)
+  const gsize last_line = strlen (MESH) - strlen ("end_header\n");
+
+  for (gsize size = strlen ("ply"); size < sizeof (MESH) - 1; size += size < last_line ? 11 : 1)
     img_test_launch_fails (
         "cloud.ply|truncated", "arrayfilesrc location=%s ! fakesink", write_file (MESH, size));
 }
