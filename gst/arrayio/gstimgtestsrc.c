@@ -69,10 +69,6 @@ open_phantom (GstImgSource *source, gboolean *loop, GError **error)
   GstImgTestSrc *self = GST_IMG_TEST_SRC (source);
 
   GST_INFO_OBJECT (self, "making pattern %s", patterns[self->pattern].value_nick);
-  if (!makers[self->pattern]) {
-    gst_img_fail_settings (error, "pattern=%s is not built", patterns[self->pattern].value_nick);
-    return NULL;
-  }
   *loop = TRUE;
   return makers[self->pattern]();
 }

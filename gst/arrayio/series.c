@@ -25,9 +25,9 @@ typedef struct {
 static GstImgReader *
 open_file (const gchar *path, const GstImgReadOptions *options, GError **error)
 {
-  const GstImgFormat *formats[] = { &gst_img_format_mat, &gst_img_format_ply, NULL };
+  static const GstImgFormat *const formats[] = { &gst_img_format_mat, &gst_img_format_ply, NULL };
 
-  return gst_img_file_open (path, formats + !formats[0], options, error);
+  return gst_img_file_open (path, formats, options, error);
 }
 
 static gboolean

@@ -5,5 +5,5 @@
 
 #include "common/gstimgreader.h"
 
-extern const GstImgFormat gst_img_format_mat __attribute__ ((weak));
-extern const GstImgFormat gst_img_format_ply __attribute__ ((weak));
+extern const GstImgFormat gst_img_format_mat;
+extern const GstImgFormat gst_img_format_ply;

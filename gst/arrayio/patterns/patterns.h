@@ -5,8 +5,8 @@
 
 #include "common/gstimgreader.h"
 
-GstImgReader *gst_img_pattern_ultrasound (void) __attribute__ ((weak));
-GstImgReader *gst_img_pattern_ultrasound_volume (void) __attribute__ ((weak));
-GstImgReader *gst_img_pattern_kspace (void) __attribute__ ((weak));
-GstImgReader *gst_img_pattern_points (void) __attribute__ ((weak));
-GstImgReader *gst_img_pattern_speckle (void) __attribute__ ((weak));
+GstImgReader *gst_img_pattern_ultrasound (void);
+GstImgReader *gst_img_pattern_ultrasound_volume (void);
+GstImgReader *gst_img_pattern_kspace (void);
+GstImgReader *gst_img_pattern_points (void);
+GstImgReader *gst_img_pattern_speckle (void);
