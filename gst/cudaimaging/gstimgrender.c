@@ -36,6 +36,7 @@ typedef struct {
   GstImgPicture picture;
   const gchar *depth_name;
   Quantity quantity;
+  gboolean speckled;
   float tints[IMG_RENDER_MAX_COLORS][3];
   guint entries;
 } Scene;
@@ -156,13 +157,18 @@ read_tints (const GstImgInfo *in, Scene *scene, GError **error)
   return TRUE;
 }
 
+static gboolean
+is_ultrasound (const GstImgInfo *in)
+{
+  return gst_structure_has_field (in->fields, "center-frequency") ||
+      gst_structure_has_field (in->fields, "sound-speed");
+}
+
 /* Ultrasound is read with depth downwards, so it is not seen along z unless it has no depth. */
 static Axis
 shortest_axis (const GstImgInfo *in, const ImgRenderAxis *space)
 {
-  gboolean is_ultrasound = gst_structure_has_field (in->fields, "center-frequency") ||
-      gst_structure_has_field (in->fields, "sound-speed");
-  Axis axis = is_ultrasound && space[AXIS_Z].size > 1 ? AXIS_Y : AXIS_Z;
+  Axis axis = is_ultrasound (in) && space[AXIS_Z].size > 1 ? AXIS_Y : AXIS_Z;
 
   for (Axis other = AXIS_Y; other <= AXIS_X; other++) {
     if (space[other].size < space[axis].size)
@@ -232,6 +238,8 @@ read_scene (const GstImgRender *self, const GstImgInfo *in, Scene *scene, GError
         layout, IMG_RENDER_MAX_PIXELS);
   }
   scene->entries = (guint) entries;
+  scene->speckled =
+      scene->quantity == QUANTITY_AMPLITUDE && (params->is_field || is_ultrasound (in));
   scene->params.sample = in->type == GST_IMG_TYPE_COMPLEX64 ? IMG_RENDER_COMPLEX
       : in->type == GST_IMG_TYPE_FLOAT32                    ? IMG_RENDER_FLOAT
                                                             : IMG_RENDER_INT16;
@@ -326,6 +334,7 @@ choose_look (const GstImgRender *self, ImgRenderLook *look, GError **error)
         scene->depth_name);
 
   look->mode = choose_mode (self);
+  look->speckled = scene->speckled;
   look->colormap = choose_colormap (self, look->mode);
   look->maximum = self->maximum > 0 ? MAX ((float) self->maximum, FLT_MIN) : 0;
   if (self->scale == SCALE_DB)

@@ -28,7 +28,7 @@ img_meter_is_wanted (const ImgRenderLook *look)
 IMG_INLINE float
 img_meter_clipping (const ImgRenderLook *look)
 {
-  return look->decades > 0 ? 0 : look->mode == IMG_RENDER_LIGHT ? 0.3f : 0.01f;
+  return look->decades > 0 ? 0 : look->speckled ? 0.3f : 0.01f;
 }
 
 /* The highest bin that holds no outliers. Those are the top 0.01% of the `count` samples, and any

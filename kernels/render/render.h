@@ -57,6 +57,7 @@ typedef struct {
   float tints[IMG_RENDER_MAX_COLORS][3]; /* each colour's share of linear red, green and blue */
   float maximum; /* the value shown brightest, as an amplitude for light; 0 meters the frames */
   float decades; /* how far below that a logarithmic scale reaches; 0 is a linear scale */
+  bool speckled; /* made by coherent waves */
   ImgColormap colormap;
 } ImgRenderLook;
 

@@ -397,6 +397,17 @@ GST_START_TEST (test_exposure_of_sparse_speckle)
 }
 GST_END_TEST;
 
+/* 30% of a ramp's energy lies above the cube root of 0.7, which is 0.888. */
+GST_START_TEST (test_exposure_of_ultrasound)
+{
+  g_autoptr (GstImgArray) array = ramp (1);
+
+  gst_img_info_set_double (array->info, "sound-speed", 1540);
+  g_autoptr (GstImgArray) frame = img_test_apply (array, "cudarender" AS_IMAGE);
+  fail_unless (abs (channel_at (frame, 0, 32, 0) - 144) <= 5);
+}
+GST_END_TEST;
+
 GST_START_TEST (test_exposure_is_steady)
 {
   GstHarness *harness = img_test_harness ("cudarender" AS_IMAGE);
@@ -493,6 +504,7 @@ cudarender_suite (void)
   tcase_add_test (tests, test_exposure_at_any_scale);
   tcase_add_test (tests, test_exposure_ignores_outliers);
   tcase_add_loop_test (tests, test_exposure_of_sparse_speckle, 0, 2);
+  tcase_add_test (tests, test_exposure_of_ultrasound);
   tcase_add_test (tests, test_exposure_is_steady);
   tcase_add_test (tests, test_batch);
   tcase_add_loop_test (tests, test_mistakes, 0, G_N_ELEMENTS (mistakes));
