@@ -7,7 +7,8 @@
  * time step a buffer.
  *
  * |[
- * gst-launch-1.0 arrayfilesrc location=cine.npy axes=time:y:x ! cudarender ! autovideosink
+ * gst-launch-1.0 arrayfilesrc location=cartesian_ksp.npy axes=coil:y:x ! \
+ *     cudacoilsum kspace=true ! cudarender ! videoconvert ! autovideosink
  * ]|
  */
 

@@ -6,7 +6,8 @@
  * Streams a moving phantom with a known answer, for ever.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! videoconvert ! \
+ *     autovideosink
  * ]|
  */
 

@@ -8,12 +8,13 @@
  * probe and the transmits come from the caps or from an acquisition file.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=ultrasound ! cudabeamform3d ! cudarender scale=db !
- * videoconvert ! autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=ultrasound ! cudabeamform3d ! cudarender scale=db ! \
+ *     videoconvert ! autovideosink
  * ]|
  */
 #include "common/gstimgacquisition.h"
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "kernels/beamform/beamform.h"
 
 GST_DEBUG_CATEGORY_STATIC (beamform3d_debug);

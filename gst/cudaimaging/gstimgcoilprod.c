@@ -14,6 +14,7 @@
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "gst/cudaimaging/gstimgcoils.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_coil_prod_debug);
@@ -32,7 +33,6 @@ struct _GstImgCoilProd {
 };
 
 G_DEFINE_TYPE (GstImgCoilProd, gst_img_coil_prod, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudacoilprod);
 GST_ELEMENT_REGISTER_DEFINE (
     cudacoilprod, "cudacoilprod", GST_RANK_NONE, gst_img_coil_prod_get_type ());
 

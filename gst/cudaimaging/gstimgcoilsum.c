@@ -13,6 +13,7 @@
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "gst/cudaimaging/gstimgcoils.h"
 #include "gst/cudaimaging/gstimgfftshape.h"
 #include "kernels/coil/kspace.h"
@@ -37,7 +38,6 @@ struct _GstImgCoilSum {
 };
 
 G_DEFINE_TYPE (GstImgCoilSum, gst_img_coil_sum, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudacoilsum);
 GST_ELEMENT_REGISTER_DEFINE (
     cudacoilsum, "cudacoilsum", GST_RANK_NONE, gst_img_coil_sum_get_type ());
 

@@ -13,6 +13,7 @@
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "gst/cudaimaging/gstimgfftshape.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_fft_debug);
@@ -31,7 +32,6 @@ struct _GstImgFft {
 };
 
 G_DEFINE_TYPE (GstImgFft, gst_img_fft, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudafft);
 GST_ELEMENT_REGISTER_DEFINE (cudafft, "cudafft", GST_RANK_NONE, gst_img_fft_get_type ());
 
 static const GEnumValue directions[] = {

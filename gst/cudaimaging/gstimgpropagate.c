@@ -8,12 +8,13 @@
  * hologram.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate distance=-0.098 ! cudarender
- * ! videoconvert ! autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate distance=-0.098 ! \
+ *     cudarender ! videoconvert ! autovideosink
  * ]|
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "kernels/propagate/propagate.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_propagate_debug);
@@ -39,7 +40,6 @@ struct _GstImgPropagate {
 };
 
 G_DEFINE_TYPE (GstImgPropagate, gst_img_propagate, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudapropagate);
 GST_ELEMENT_REGISTER_DEFINE (
     cudapropagate, "cudapropagate", GST_RANK_NONE, gst_img_propagate_get_type ());
 

@@ -7,12 +7,13 @@
  * downstream asks for. Each entry of a batch becomes a frame.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=ultrasound-volume ! cudabeamform3d \
- *     ! cudarender scale=db view=mip ! videoconvert ! autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=ultrasound-volume ! cudabeamform3d ! \
+ *     cudarender scale=db view=mip ! videoconvert ! autovideosink
  * ]|
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "gst/cudaimaging/gstimgframing.h"
 
 #include <float.h>
@@ -58,7 +59,6 @@ struct _GstImgRender {
 };
 
 G_DEFINE_TYPE (GstImgRender, gst_img_render, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudarender);
 GST_ELEMENT_REGISTER_DEFINE (cudarender, "cudarender", GST_RANK_NONE, gst_img_render_get_type ())
 
 static const GEnumValue components[] = {

@@ -9,12 +9,13 @@
  * gives.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! videoconvert !
- * autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! videoconvert ! \
+ *     autovideosink
  * ]|
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "kernels/srad/srad.h"
 
 GST_DEBUG_CATEGORY_STATIC (srad_debug);
@@ -39,7 +40,6 @@ struct _GstImgSrad {
 };
 
 G_DEFINE_TYPE (GstImgSrad, gst_img_srad, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudasrad);
 GST_ELEMENT_REGISTER_DEFINE (cudasrad, "cudasrad", GST_RANK_NONE, GST_IMG_TYPE_SRAD);
 
 static const struct {

@@ -7,12 +7,13 @@
  * field, for each wavelength, on the plane z = `distance`.
  *
  * |[
- * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate ! cudarender ! videoconvert
- * ! autovideosink
+ * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate ! cudarender ! \
+ *     videoconvert ! autovideosink
  * ]|
  */
 
 #include "common/gstimgtransform.h"
+#include "gst/cudaimaging/elements.h"
 #include "kernels/wrp/wrp.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_wrp_debug);
@@ -33,7 +34,6 @@ struct _GstImgWrp {
 };
 
 G_DEFINE_TYPE (GstImgWrp, gst_img_wrp, GST_IMG_TYPE_TRANSFORM)
-GST_ELEMENT_REGISTER_DECLARE (cudawrp);
 GST_ELEMENT_REGISTER_DEFINE (cudawrp, "cudawrp", GST_RANK_NONE, gst_img_wrp_get_type ());
 
 static const GEnumValue phases[] = {
