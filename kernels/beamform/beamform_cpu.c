@@ -7,6 +7,7 @@
 
 #define VOXELS IMG_TILE_VOXELS
 #define LARGEST_GROUP 16
+#define PREFETCH_STEP 9 /* in voxels: a diagonal through the tile */
 #define STRETCH 256 /* samples that are demodulated at a time */
 #define ENTRIES (STRETCH - IMG_ENTRY_MARGIN)
 #define RUN 64 /* samples whose filter sums stay in registers */
@@ -137,6 +138,9 @@ add_trace (const ImgTraces *traces, int pairs, const ImgPair *trace, const Paths
     positions[v] = img_traces_clamp (traces, arrivals->positions[v] + echoes->positions[v]);
     indices[v] = (positions[v] >> IMG_POSITION_BITS) * pairs;
   }
+  /* The next channel, most often the neighbouring element, will want much the same entries. */
+  for (int v = 0; v < VOXELS; v += PREFETCH_STEP)
+    __builtin_prefetch (trace + (size_t) traces->entries * pairs + indices[v]);
   for (int pair = 0; pair < pairs; pair++) {
 #pragma GCC unroll 1
     for (int v = 0; v < VOXELS; v += 8)

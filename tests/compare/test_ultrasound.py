@@ -236,3 +236,27 @@ def test_other_variables_and_options_are_refused(tmp_path):
     assert "axes=y:x" in refusal(write_must(tmp_path), "axes=y:x")
     scipy_io.savemat(tmp_path / "other.mat", {"picture": np.eye(3)})
     assert "holds picture; expected MUST's" in refusal(tmp_path / "other.mat")
+
+
+def test_a_garbled_compressed_file_is_refused(tmp_path):
+    path = write_must(tmp_path, compress=True)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:2000] + whole[2100:4000] + bytes(100) + whole[4000:])
+    assert "damaged" in refusal(path)
+
+
+def test_version_7_3_is_read_and_its_length_checked(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    path, rf = tmp_path / "scan.mat", np.arange(105.0).reshape(5, 3, 7)
+    param = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4, "TXdelay": np.zeros((3, 1))}
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file.create_group("param").attrs["MATLAB_class"] = np.array("struct", "S7")
+        names = np.array([np.frombuffer(key.encode(), "S1") for key in param], dtype=object)
+        file["param"].attrs.create("MATLAB_fields", names, dtype=h5py.vlen_dtype(np.dtype("S1")))
+        for name, value in ({f"param/{key}": param[key] for key in param} | {"RF": rf}).items():
+            file[name] = np.atleast_2d(value)
+            file[name].attrs["MATLAB_class"] = np.array("double", "S7")
+    path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + path.read_bytes()[128:])
+    assert np.array_equal(collect(f"arrayfilesrc location={path}", tmp_path)[:, 0], rf)
+    path.write_bytes(path.read_bytes()[:-200])
+    assert "truncated" in refusal(path)

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #define TAG_BYTES 8
+#define CHUNK_BYTES 16384
 /* Enough of a variable to hold its flags, sizes and name, and the tag of its numbers. */
 #define HEAD_BYTES 512
 
@@ -44,21 +45,37 @@ next_element (Head *head)
   return small.length ? small : large;
 }
 
-/* Replaces a compressed variable's head by as much as that inflates to. */
-static void
-inflate_head (Head *head)
+/* Replaces `head` by the start of what bytes `offset` .. `end` inflate to. It goes on to the end
+ * for the sake of the checksum, which matio never reaches. */
+static gboolean
+inflate_variable (const GstImgInput *input, guint64 offset, guint64 end, Head *head, GError **error)
 {
-  Head packed = *head;
-  z_stream stream = { .next_in = packed.bytes + TAG_BYTES,
-    .avail_in = (uInt) (packed.size - TAG_BYTES),
-    .next_out = head->bytes,
-    .avail_out = HEAD_BYTES };
+  guint8 packed[CHUNK_BYTES], discarded[CHUNK_BYTES];
+  z_stream stream = { .next_out = head->bytes, .avail_out = HEAD_BYTES };
+  gboolean readable = TRUE;
+  int status = inflateInit (&stream);
 
-  if (inflateInit (&stream) == Z_OK) {
-    inflate (&stream, Z_SYNC_FLUSH);
-    inflateEnd (&stream);
+  while (status == Z_OK && readable) {
+    if (stream.avail_in == 0) {
+      stream.next_in = packed;
+      stream.avail_in = (uInt) MIN (sizeof packed, end - offset);
+      readable = gst_img_input_read (input, offset, packed, stream.avail_in, error);
+      offset += stream.avail_in;
+    }
+    if (stream.avail_out == 0) {
+      stream.next_out = discarded;
+      stream.avail_out = sizeof discarded;
+    }
+    status = inflate (&stream, Z_NO_FLUSH);
   }
-  head->size = HEAD_BYTES - stream.avail_out;
+  head->size = MIN (stream.total_out, HEAD_BYTES);
+  inflateEnd (&stream);
+  return readable &&
+      (status == Z_STREAM_END ||
+          gst_img_fail_format (error,
+              "%s is damaged: the variable that ends at byte %" G_GUINT64_FORMAT
+              " cannot be decompressed",
+              input->path, end));
 }
 
 static gboolean
@@ -97,9 +114,11 @@ gst_img_mat_check (const GstImgInput *input, GError **error)
     head.size = MIN (HEAD_BYTES, input->size - end);
     if (!gst_img_input_read (input, end, head.bytes, head.size, error))
       return FALSE;
-    end += TAG_BYTES + (guint64) word_at (&head, TAG_BYTES / 2);
-    if (word_at (&head, 0) == MAT_T_COMPRESSED)
-      inflate_head (&head);
+    guint64 start = end + TAG_BYTES;
+    end = start + word_at (&head, TAG_BYTES / 2);
+    if (word_at (&head, 0) == MAT_T_COMPRESSED && end <= input->size &&
+        !inflate_variable (input, start, end, &head, error))
+      return FALSE;
     if (word_at (&head, 0) == MAT_T_MATRIX && !check_array (input->path, &head, error))
       return FALSE;
   }

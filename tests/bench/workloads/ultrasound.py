@@ -104,7 +104,7 @@ def make_case(setup: Setup, waves: PlaneWaves, grid: Grid, frames: int, samples:
     sure = np.isfinite(truth)
 
     def error(out: np.ndarray) -> float:
-        return relative_error(out.reshape(frames, -1)[np.ix_(ends, chosen)][sure], truth[sure])
+        return relative_error(out.reshape(frames, -1)[ends][:, chosen][sure], truth[sure])
 
     return Case(
         line=f"cudabeamform3d f-number={F_NUMBER} {grid.properties()}",
