@@ -152,11 +152,11 @@ GstImgReader *
 gst_img_pattern_ultrasound_volume (void)
 {
   static const GstImgPhantom phantom = { 340, 48, NULL, turning_helix };
-  ImgAcquisition *acquisition = make_acquisition (32, 32, 5e6, 5, 3.5 * MM);
+  ImgAcquisition *acquisition = make_acquisition (32, 32, 5e6, 3, 3.5 * MM);
 
-  for (gsize t = 1; t < acquisition->transmit_count; t++) {
-    acquisition->transmits[t].azimuth = 0.2 * cos ((gdouble) t * G_PI / 2);
-    acquisition->transmits[t].elevation = 0.2 * sin ((gdouble) t * G_PI / 2);
+  for (gsize t = 0; t < acquisition->transmit_count; t++) {
+    acquisition->transmits[t].azimuth = 0.15 * cos ((gdouble) t * 2 * G_PI / 3);
+    acquisition->transmits[t].elevation = 0.15 * sin ((gdouble) t * 2 * G_PI / 3);
   }
   return gst_img_echoes_open (acquisition, &phantom);
 }
