@@ -2,7 +2,7 @@ project('gst-cuda-imaging', 'c',
   version: '0.1.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.0.0',
-  default_options: ['c_std=c11', 'cuda_std=c++17', 'warning_level=2', 'buildtype=release'])
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release'])
 
 cc = meson.get_compiler('c')
 gst_version = '>= 1.22'
@@ -37,7 +37,12 @@ if have_cuda
   if archs.length() == 0
     archs = ['75', '80', '90'] + (nvcc.version().version_compare('>= 12.8') ? ['120'] : [])
   endif
-  nvcc_args = ['-lineinfo', '-Xfatbin=-compress-all', '-Xcompiler=-Wno-unused-parameter']
+  nvcc_args = ['-std=c++17', '-O3', '-lineinfo', '-Xfatbin=-compress-all',
+    '-Xcompiler=-fPIC,-Wall,-Wextra,-Wno-unused-parameter,-Wno-missing-field-initializers',
+    '-I', meson.project_source_root(), '-I', meson.project_build_root()]
+  if get_option('werror')
+    nvcc_args += ['-Werror=all-warnings', '-Xcompiler=-Werror']
+  endif
   foreach arch : archs
     nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
   endforeach
@@ -47,7 +52,6 @@ if have_cuda
       nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(arch)
     endif
   endforeach
-  add_project_arguments(nvcc_args, language: 'cuda')
 endif
 
 config = configuration_data()

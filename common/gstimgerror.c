@@ -3,6 +3,7 @@
 #include "common/gstimgerror.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define DEFINE_FAILURE(name, domain, code) \
   gboolean name (GError **error, const gchar *format, ...) \
@@ -54,10 +55,32 @@ gst_img_fail_exec (GError **error, ImgExec *exec)
   return FALSE;
 }
 
+static gboolean
+note_main_loop (gpointer running)
+{
+  g_atomic_int_set ((gint *) running, TRUE);
+  return G_SOURCE_REMOVE;
+}
+
+/* gst-launch-1.0 hangs if a streaming thread posts an error before its main loop has begun, which
+ * is just when a wrong layout comes to light. */
+static void
+await_gst_launch (void)
+{
+  static gint running;
+
+  if (g_strcmp0 (g_get_prgname (), "gst-launch-1.0") != 0 || gettid () == getpid ())
+    return;
+  g_idle_add (note_main_loop, &running);
+  for (gint waited = 0; waited < 2000 && !g_atomic_int_get (&running); waited++)
+    g_usleep (G_TIME_SPAN_MILLISECOND);
+}
+
 void
 gst_img_post_error (gpointer element, GError *error)
 {
   GST_CAT_WARNING_OBJECT (GST_CAT_DEFAULT, element, "%s", error->message);
+  await_gst_launch ();
   gst_element_post_message (element, gst_message_new_error (element, error, NULL));
   g_error_free (error);
 }

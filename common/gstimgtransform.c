@@ -183,7 +183,7 @@ gst_img_transform_propose_allocation (
 {
   const Private *priv = private_of (base);
 
-  if (!priv->in || priv->failed)
+  if (!priv->in)
     return TRUE;
   if (priv->in->is_video)
     gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
@@ -464,6 +464,9 @@ gst_img_transform_query (GstBaseTransform *base, GstPadDirection direction, GstQ
 
   if (gst_img_device_answer (GST_ELEMENT (base), &priv->engine.device, query))
     return TRUE;
+  /* The parent would negotiate again, and add a warning to the error. */
+  if (GST_QUERY_TYPE (query) == GST_QUERY_ALLOCATION && priv->failed)
+    return FALSE;
   if (!PARENT->query (base, direction, query))
     return FALSE;
   if (GST_QUERY_TYPE (query) == GST_QUERY_LATENCY) {

@@ -5,7 +5,14 @@ if have_cpu
   kernel_deps += dependency('fftw3f')
 endif
 if have_cuda
-  kernel_sources += run_command('sh', '-c', 'find . -name "*.cu" -o -name "*_cuda.c" | sort', check: true).stdout().split()
+  kernel_sources += run_command('sh', '-c', 'find . -name "*_cuda.c" | sort', check: true).stdout().split()
+  cuda_sources = run_command('sh', '-c', 'find * -name "*.cu" | sort', check: true).stdout().split()
+  # Meson 1.0's own CUDA rule does not rebuild a file when its headers change.
+  foreach source : cuda_sources
+    object = source.underscorify() + '.o'
+    kernel_sources += custom_target(object, input: source, output: object, depfile: object + '.d',
+      command: [nvcc.cmd_array(), nvcc_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  endforeach
   kernel_deps += cuda_dep
 endif
 

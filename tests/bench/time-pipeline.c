@@ -48,7 +48,7 @@ save_result (Timer *timer, GstBuffer *buffer, GstPad *pad)
   timer->caps = gst_caps_to_string (caps);
   if (!gst_buffer_map (buffer, &map, GST_MAP_READ) ||
       !g_file_set_contents_full (timer->result_path, (gchar *) map.data, (gssize) map.size,
-          G_FILE_SET_CONTENTS_NONE, 0644, NULL))
+          G_FILE_SET_CONTENTS_CONSISTENT, 0644, NULL))
     g_error ("Cannot write %s", timer->result_path);
   gst_buffer_unmap (buffer, &map);
 }
