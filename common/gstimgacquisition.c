@@ -11,7 +11,7 @@ gst_img_acquisition_new (gsize element_count, gsize transmit_count)
   ImgAcquisition *self = g_new0 (ImgAcquisition, 1);
 
   self->sound_speed = GST_IMG_DEFAULT_SOUND_SPEED;
-  self->element_count = element_count;
+  self->element_count = self->channel_count = element_count;
   self->transmit_count = transmit_count;
   self->elements = g_new0 (ImgVector, element_count);
   self->normals = g_new0 (ImgVector, element_count);
@@ -24,9 +24,14 @@ gst_img_acquisition_new (gsize element_count, gsize transmit_count)
 void
 gst_img_acquisition_free (ImgAcquisition *acquisition)
 {
-  for (gsize i = 0; i < acquisition->transmit_count; i++)
+  for (gsize i = 0; i < acquisition->transmit_count; i++) {
     g_free (acquisition->transmits[i].delays);
+    g_free (acquisition->transmits[i].firing);
+    g_free (acquisition->transmits[i].channels);
+  }
   g_free (acquisition->transmits);
+  g_free (acquisition->sensitivity);
+  g_free (acquisition->extents);
   g_free (acquisition->normals);
   g_free (acquisition->elements);
   g_free (acquisition);

@@ -11,7 +11,7 @@ G_BEGIN_DECLS
 
 #define GST_IMG_DEFAULT_SOUND_SPEED 1540.0
 
-/* Elements at the origin that face +z, and unsteered plane waves. A transmit's `delays` are
+/* Elements at the origin that face +z, and unsteered plane waves. The optional arrays are
  * allocated by the caller with g_new(), and freed with the rest. */
 ImgAcquisition *gst_img_acquisition_new (gsize element_count, gsize transmit_count);
 void gst_img_acquisition_free (ImgAcquisition *acquisition);

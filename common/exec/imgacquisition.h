@@ -12,6 +12,11 @@ typedef struct {
   double x, y, z;
 } ImgVector;
 
+typedef struct {
+  size_t size;
+  double origin, spacing;
+} ImgGridAxis;
+
 /* Each kind has its own time zero. */
 typedef enum {
   IMG_TRANSMIT_PLANE, /* the front crosses the origin */
@@ -27,6 +32,9 @@ typedef struct {
   ImgVector source;
   size_t element;
   double *delays; /* one per element, NaN for a silent one */
+  bool *firing; /* of a source: which elements form the wave, one flag each; NULL for all */
+  int32_t
+      *channels; /* the element on each channel, or -1 for none; NULL if channel i is element i */
 } ImgTransmit;
 
 typedef struct {
@@ -34,8 +42,14 @@ typedef struct {
   double demodulation_frequency; /* of IQ's mixer; for RF, 0 stands for the centre frequency */
   double bandwidth; /* a fraction of the centre frequency; 0 if unknown */
   double acquisition_rate; /* frames a second; 0 if unknown */
-  size_t element_count, transmit_count;
+  double q_delay; /* how long after its I each Q was sampled */
+  size_t element_count, channel_count, transmit_count;
   ImgVector *elements, *normals; /* normals have length 1 */
+  ImgVector *extents; /* from a line element's centre to one end; NULL if the elements are points */
+  /* An element's gain at equal steps of angle from -90 to 90 degrees; none if unknown. */
+  size_t sensitivity_count;
+  double *sensitivity;
+  ImgGridAxis grid[3]; /* x, y, z of the picture that the scanner made; size 0 if unknown */
   ImgTransmit *transmits;
 } ImgAcquisition;
 

@@ -28,11 +28,6 @@ typedef enum {
 } ImgInterpolation;
 
 typedef struct {
-  size_t size;
-  double origin, spacing;
-} ImgGridAxis;
-
-typedef struct {
   const ImgAcquisition *acquisition; /* only read by create() */
   ImgSampleFormat format;
   size_t frames, samples;
