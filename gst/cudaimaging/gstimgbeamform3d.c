@@ -63,6 +63,12 @@ static const GEnumValue interpolations[] = {
   { 0 },
 };
 
+static const GEnumValue precisions[] = {
+  { IMG_PRECISION_HIGH, "Within 2e-4 of float64", "high" },
+  { IMG_PRECISION_FAST, "Within 1e-3, where half precision is quicker", "fast" },
+  { 0 },
+};
+
 #define AXIS_PROPERTIES(axis, name) \
   GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, axes[axis].minimum, name "-min", GST_IMG_REBUILD, 0, \
       -100, 100, "The first voxel's " name ", in metres (unset: from the probe and the record)"), \
@@ -86,6 +92,8 @@ static const GstImgProperty properties[] = {
       IMG_INTERPOLATION_LINEAR, interpolations, "Interpolation between IQ samples"),
   GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, sound_speed, "sound-speed", GST_IMG_REBUILD, 0, 0, 1e5,
       "Speed of sound, in metres a second (0: the acquisition's)"),
+  GST_IMG_PROPERTY_ENUM (GstImgBeamform3d, params.precision, "precision", GST_IMG_REBUILD,
+      IMG_PRECISION_HIGH, precisions, "How much accuracy may be traded for speed"),
   { 0 },
 };
 

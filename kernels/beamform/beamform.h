@@ -27,6 +27,9 @@ typedef enum {
   IMG_INTERPOLATION_CUBIC,
 } ImgInterpolation;
 
+/* The error against float64 that a back end may spend on speed: 2e-4 or 1e-3. */
+typedef enum { IMG_PRECISION_HIGH, IMG_PRECISION_FAST } ImgPrecision;
+
 typedef struct {
   const ImgAcquisition *acquisition; /* only read by create() */
   ImgSampleFormat format;
@@ -35,6 +38,7 @@ typedef struct {
   double f_number; /* 0 for all elements */
   ImgWindow window;
   ImgInterpolation interpolation;
+  ImgPrecision precision;
 } ImgBeamformParams;
 
 typedef struct ImgBeamformPlan ImgBeamformPlan;
