@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Turns the raw frames of a Verasonics receive buffer into time steps of channel data. */
+#pragma once
+
+#include "common/gstimginfo.h"
+
+typedef struct _GstImgScannerFrames GstImgScannerFrames;
+
+/* As the workspace saved in `path` describes them. It need not hold RcvData. */
+GstImgScannerFrames *gst_img_scanner_frames_open (const gchar *path, GError **error);
+void gst_img_scanner_frames_free (GstImgScannerFrames *frames);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgScannerFrames, gst_img_scanner_frames_free)
+
+/* One time step, with its acquisition. */
+const GstImgInfo *gst_img_scanner_frames_info (const GstImgScannerFrames *frames);
+/* Of one raw frame: int16, a whole column after another, as RcvData{b}(:, :, f). */
+gsize gst_img_scanner_frames_bytes (const GstImgScannerFrames *frames);
+/* How many time steps one raw frame holds. */
+gsize gst_img_scanner_frames_steps (const GstImgScannerFrames *frames);
+/* Writes one of them to `out`. `raw` need not be aligned. */
+void gst_img_scanner_frames_unpack (
+    const GstImgScannerFrames *frames, gconstpointer raw, gsize step, gpointer out);
