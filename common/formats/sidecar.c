@@ -5,9 +5,9 @@
 #include "common/formats/sidecar.h"
 
 #include "common/formats/dense.h"
+#include "common/gstimgjson.h"
 
 #include <errno.h>
-#include <json-glib/json-glib.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -279,15 +279,13 @@ quote (const gchar *text)
   return json_to_string (node, FALSE);
 }
 
-/* Few digits where they give the same number back, and never the look of an integer. */
 static gchar *
 double_to_json (gdouble number)
 {
-  gchar text[G_ASCII_DTOSTR_BUF_SIZE];
+  GString *text = g_string_new (NULL);
 
-  if (g_ascii_strtod (g_ascii_formatd (text, sizeof text, "%.15g", number), NULL) != number)
-    g_ascii_dtostr (text, sizeof text, number);
-  return g_strconcat (text, strpbrk (text, ".e") ? "" : ".0", NULL);
+  gst_img_json_append_number (text, number);
+  return g_string_free (text, FALSE);
 }
 
 /* This and the next return NULL for a value that would come back from JSON as another. */
