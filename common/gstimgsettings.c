@@ -185,8 +185,10 @@ make_spec (GType owner, const GstImgProperty *row)
     [GST_IMG_LIVE] = GST_PARAM_MUTABLE_PLAYING | GST_PARAM_CONTROLLABLE,
     [GST_IMG_AT_START] = GST_PARAM_MUTABLE_READY,
   };
-  const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | effect_flags[row->effect];
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | effect_flags[row->effect];
 
+  if (row->effect == GST_IMG_REBUILD && row->kind == GST_IMG_PROPERTY_KIND_DOUBLE)
+    flags |= GST_PARAM_CONTROLLABLE;
   switch (row->kind) {
     case GST_IMG_PROPERTY_KIND_BOOLEAN:
       return g_param_spec_boolean (row->name, row->name, row->blurb, row->initial != 0, flags);

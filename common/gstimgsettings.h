@@ -10,7 +10,8 @@
 G_BEGIN_DECLS
 
 typedef enum {
-  /* A change while playing rebuilds the element's state, and may change its output caps. */
+  /* A change while playing rebuilds the element's state, and may change its output caps.
+   * GstController can drive it if it is a double. */
   GST_IMG_REBUILD,
   /* Read for each buffer, so a change costs nothing. GstController can drive it. */
   GST_IMG_LIVE,
