@@ -34,7 +34,12 @@ struct _GstImgBeamform3d {
 
   const gchar *acquisition_path;
   AxisSettings axes[3];
-  gdouble sound_speed;
+  gdouble sound_speed, f_number, sensitivity_cutoff;
+
+  /* What an open axis is chosen for. These stop following the properties at the first buffer, so
+   * that the picture keeps its size and place while it is tuned. */
+  gdouble grid_sound_speed, grid_f_number;
+  gboolean has_begun;
 
   ImgAcquisition *acquisition;
   ImgBeamformParams params;
@@ -84,8 +89,11 @@ static const GstImgProperty properties[] = {
   AXIS_PROPERTIES (0, "x"),
   AXIS_PROPERTIES (1, "y"),
   AXIS_PROPERTIES (2, "z"),
-  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, params.f_number, "f-number", GST_IMG_REBUILD, 1, 0, 20,
+  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, f_number, "f-number", GST_IMG_REBUILD, 1, 0, 20,
       "Depth over the width of the receive aperture (0: all elements)"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgBeamform3d, sensitivity_cutoff, "sensitivity-cutoff",
+      GST_IMG_REBUILD, 0, 0, 1,
+      "Receive where an element has this share of its peak sensitivity (0: by the f-number)"),
   GST_IMG_PROPERTY_ENUM (GstImgBeamform3d, params.window, "window", GST_IMG_REBUILD,
       IMG_WINDOW_NONE, windows, "Weights across the receive aperture"),
   GST_IMG_PROPERTY_ENUM (GstImgBeamform3d, params.interpolation, "interpolation", GST_IMG_REBUILD,
@@ -100,7 +108,8 @@ static const GstImgProperty properties[] = {
 static gboolean
 check_settings (const GstImgBeamform3d *self, GError **error)
 {
-  if (self->params.window != IMG_WINDOW_NONE && self->params.f_number == 0)
+  if (self->params.window != IMG_WINDOW_NONE && self->f_number == 0 &&
+      self->sensitivity_cutoff == 0)
     return gst_img_fail_settings (error,
         "window=%s has no aperture to span with f-number=0; expected an f-number above 0",
         windows[self->params.window].value_nick);
@@ -155,16 +164,37 @@ read_acquisition (GstImgBeamform3d *self, const GstImgInfo *in, GError **error)
   if (!self->acquisition)
     return FALSE;
 
-  if (self->acquisition->element_count != channels)
-    return gst_img_fail_layout (error,
-        "%s has %zu elements; expected %zu, as the data has channels", origin,
-        self->acquisition->element_count, channels);
+  gsize expected = self->acquisition->channel_count;
+  if (expected != channels)
+    return gst_img_fail_layout (error, "%s has %zu %s; expected %zu, as the data has channels",
+        origin, expected, expected == self->acquisition->element_count ? "elements" : "channels",
+        channels);
   if (self->acquisition->transmit_count != transmits)
     return gst_img_fail_layout (error, "%s has %zu transmits; expected %zu, as the data has",
         origin, self->acquisition->transmit_count, transmits);
-  if (self->sound_speed > 0)
-    self->acquisition->sound_speed = self->sound_speed;
   self->params.acquisition = self->acquisition;
+  return TRUE;
+}
+
+static gboolean
+choose_aperture (GstImgBeamform3d *self, GError **error)
+{
+  gdouble cutoff = self->sensitivity_cutoff;
+
+  self->params.f_number = self->f_number;
+  if (cutoff == 0)
+    return TRUE;
+  if (self->acquisition->sensitivity_count == 0)
+    return gst_img_fail_settings (error,
+        "sensitivity-cutoff is %g, but the acquisition has no sensitivity table; expected one, or "
+        "sensitivity-cutoff=0",
+        cutoff);
+  self->params.f_number = img_beamform_sensitive_f_number (self->acquisition, cutoff);
+  if (isinf (self->params.f_number))
+    return gst_img_fail_settings (error,
+        "sensitivity-cutoff=%g leaves no aperture; expected less than the acquisition's "
+        "sensitivity straight ahead, as a share of its peak",
+        cutoff);
   return TRUE;
 }
 
@@ -192,6 +222,8 @@ check_axis (const gchar *name, const ImgGridWish *wish, const ImgGridAxis *grid,
 static gboolean
 choose_grid (GstImgBeamform3d *self, GError **error)
 {
+  ImgAcquisition acquisition = *self->acquisition;
+  ImgBeamformParams params = self->params;
   ImgGridWish wishes[3];
 
   for (gint axis = 0; axis < 3; axis++) {
@@ -199,10 +231,20 @@ choose_grid (GstImgBeamform3d *self, GError **error)
     wishes[axis] = (ImgGridWish){ end_if_set (self, axis, "min", settings->minimum),
       end_if_set (self, axis, "max", settings->maximum), settings->size };
   }
-  img_beamform_choose_grid (&self->params, wishes);
-  for (gint axis = 0; axis < 3; axis++)
-    if (!check_axis (axis_names[axis], &wishes[axis], &self->params.grid[axis], error))
+  if (!self->has_begun) {
+    self->grid_sound_speed = self->sound_speed;
+    self->grid_f_number = self->params.f_number;
+  }
+  if (self->grid_sound_speed > 0)
+    acquisition.sound_speed = self->grid_sound_speed;
+  params.acquisition = &acquisition;
+  params.f_number = self->grid_f_number;
+  img_beamform_choose_grid (&params, wishes);
+  for (gint axis = 0; axis < 3; axis++) {
+    if (!check_axis (axis_names[axis], &wishes[axis], &params.grid[axis], error))
       return FALSE;
+    self->params.grid[axis] = params.grid[axis];
+  }
   return TRUE;
 }
 
@@ -213,8 +255,10 @@ shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError
   gint batch = read_layout (&self->params, in, error);
 
   if (batch < 0 || !check_settings (self, error) || !read_acquisition (self, in, error) ||
-      !choose_grid (self, error))
+      !choose_aperture (self, error) || !choose_grid (self, error))
     return FALSE;
+  if (self->sound_speed > 0)
+    self->acquisition->sound_speed = self->sound_speed;
 
   out->type = GST_IMG_TYPE_COMPLEX64;
   gst_img_info_remove_axes (out, batch, out->rank);
@@ -239,6 +283,7 @@ prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const 
     GST_INFO_OBJECT (self, "%s: %zu voxels, %g m apart, from %g m", axis_names[axis], grid->size,
         grid->spacing, grid->origin);
   }
+  self->has_begun = TRUE;
   self->plan = IMG_TABLE (img_beamform, exec)->create (exec, &self->params);
   return self->plan != NULL;
 }
@@ -249,6 +294,13 @@ process (GstImgTransform *transform, const GstImgJob *job, GError **error)
   GstImgBeamform3d *self = GST_IMG_BEAMFORM3D (transform);
   return IMG_TABLE (img_beamform, job->exec)
       ->run (job->exec, self->plan, job->in.data, job->out.data);
+}
+
+static gboolean
+stop (GstBaseTransform *base)
+{
+  GST_IMG_BEAMFORM3D (base)->has_begun = FALSE;
+  return GST_BASE_TRANSFORM_CLASS (gst_img_beamform3d_parent_class)->stop (base);
 }
 
 static void
@@ -268,6 +320,7 @@ gst_img_beamform3d_class_init (GstImgBeamform3dClass *klass)
       "Forms complex images and volumes from ultrasound channel data by delay and sum",
       GST_IMG_ARRAY_CAPS, GST_IMG_ARRAY_CAPS, properties);
   G_OBJECT_CLASS (klass)->finalize = finalize;
+  GST_BASE_TRANSFORM_CLASS (klass)->stop = stop;
   transform->shape = shape;
   transform->prepare = prepare;
   transform->process = process;

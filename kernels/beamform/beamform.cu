@@ -40,16 +40,24 @@ struct Echoes {
   ImgEcho of[VOXELS];
 };
 
+/* A warp's list of the channels that can see its tile. Those that need no weights come first. */
+template <bool Lines> struct List {
+  ImgChannel channels[LANES];
+  ImgLine lines[Lines ? LANES : 1];
+};
+
+template <bool Lines>
 __device__ __forceinline__ Echoes
-find_echoes (
-    const ImgScene &scene, const ImgChannel &channel, bool weighted, const ImgSpot (&spots)[VOXELS])
+find_echoes (const ImgScene &scene, const List<Lines> &list, int place, bool weighted,
+    const ImgSpot (&spots)[VOXELS])
 {
-  const ImgChannel copy = channel; /* in whole 16-byte loads */
+  const ImgChannel &channel = list.channels[place], copy = channel; /* in whole 16-byte loads */
   Echoes echoes = { copy.trace };
 
 #pragma unroll
   for (int v = 0; v < VOXELS; v++)
-    echoes.of[v] = img_scene_echo (&scene, &copy, spots[v]);
+    echoes.of[v] = Lines ? img_scene_line_echo (&scene, &copy, &list.lines[place], spots[v])
+                         : img_scene_echo (&scene, &copy, spots[v]);
   if (weighted) {
 #pragma unroll
     for (int v = 0; v < VOXELS; v++)
@@ -94,30 +102,35 @@ template <int Group, int Pairs> struct Sums {
     due = coming;
   }
 
-  /* The list has the channels that need no weights first. */
-  __device__ __forceinline__ void add_channels (
-      const ImgScene &scene, const ImgTile &tile, const ImgSpot (&spots)[VOXELS], ImgChannel *list)
+  template <bool Lines>
+  __device__ __forceinline__ void add_channels (const ImgScene &scene, const ImgTile &tile,
+      const int32_t *receivers, const ImgSpot (&spots)[VOXELS], List<Lines> &list)
   {
     const unsigned lower_lanes = (1U << threadIdx.x) - 1;
 
     for (int first = 0; first < scene.channels; first += LANES) {
       const int number = first + threadIdx.x;
       ImgChannel channel;
+      ImgLine line;
       ImgCover cover = IMG_COVER_NONE;
       if (number < scene.channels)
-        cover = img_scene_channel (&scene, &tile, number, &channel);
+        cover =
+            img_scene_listen (&scene, &tile, receivers, number, &channel, Lines ? &line : nullptr);
 
       const unsigned full = __ballot_sync (ALL_LANES, cover == IMG_COVER_FULL);
       const unsigned weighted = __ballot_sync (ALL_LANES, cover == IMG_COVER_WEIGHTED);
-      ImgChannel *middle = list + __popc (full), *end = middle + __popc (weighted);
-      if (cover == IMG_COVER_FULL)
-        list[__popc (full & lower_lanes)] = channel;
-      else if (cover == IMG_COVER_WEIGHTED)
-        middle[__popc (weighted & lower_lanes)] = channel;
+      const int middle = __popc (full), end = middle + __popc (weighted);
+      if (cover != IMG_COVER_NONE) {
+        const int place = cover == IMG_COVER_FULL ? __popc (full & lower_lanes)
+                                                  : middle + __popc (weighted & lower_lanes);
+        list.channels[place] = channel;
+        if (Lines)
+          list.lines[place] = line;
+      }
       __syncwarp ();
 #pragma unroll 1
-      for (const ImgChannel *next = list; next != end; next++)
-        advance (scene, [&] { return find_echoes (scene, *next, next >= middle, spots); });
+      for (int next = 0; next < end; next++)
+        advance (scene, [&] { return find_echoes (scene, list, next, next >= middle, spots); });
       __syncwarp ();
     }
     advance (scene, [] { return Echoes{}; });
@@ -148,12 +161,12 @@ find_arrivals (const ImgScene &scene, const ImgPass &pass, const ImgTile &tile, 
 
 /* Block (x, y, z) takes WARPS tiles of frame y, and every gridDim.z-th group from z on. It writes
  * to volume z of that frame. */
-template <int Group, int Pairs>
+template <int Group, int Pairs, bool Lines>
 __global__ void
 __launch_bounds__ (THREADS, BLOCKS) delay_and_sum (const __grid_constant__ ImgScene scene,
     const ImgPass pass, const ImgPair *table, ImgComplex *out)
 {
-  __shared__ ImgChannel lists[WARPS][LANES];
+  __shared__ List<Lines> lists[WARPS];
   __shared__ ImgTile tiles[WARPS];
   const uint32_t tile_number = blockIdx.x * WARPS + threadIdx.y;
   if (tile_number >= scene.tile_count)
@@ -184,7 +197,8 @@ __launch_bounds__ (THREADS, BLOCKS) delay_and_sum (const __grid_constant__ ImgSc
 #pragma unroll
     for (int i = 0; i < VOXELS * Group; i++)
       sums.positions[i / Group][i % Group] = arrivals[i / Group][i % Group].position;
-    sums.add_channels (scene, tile, spots, lists[threadIdx.y]);
+    sums.add_channels (
+        scene, tile, scene.waves[pass.first_transmit + first].receivers, spots, lists[threadIdx.y]);
 #pragma unroll
     for (int i = 0; i < VOXELS * Group; i++) {
       const int v = i / Group, t = i % Group;
@@ -225,7 +239,7 @@ find_earliest (const __grid_constant__ ImgScene scene, const ImgWave wave)
   double soonest = INFINITY;
   int earliest = 0;
 
-  for (int element = 0; element < scene.channels; element++) {
+  for (int element = 0; element < scene.element_count; element++) {
     const double time = img_scene_wavelet_time (&scene, &wave, element, voxel.position);
     if (time < soonest) {
       soonest = time;
@@ -263,22 +277,29 @@ create (ImgExec *exec, const ImgBeamformParams *params)
   if (!plan || !init_shares (exec, plan))
     return nullptr;
   for (int t = 0; t < plan->transmits; t++)
-    if (plan->host_waves[t].kind == IMG_WAVE_WAVELETS)
+    if (plan->host_waves[t].kind == IMG_WAVE_WAVELETS && !plan->host_waves[t].repeats)
       find_earliest<<<plan->scene.tile_count, IMG_TILE_VOXELS, 0, img_stream (exec)>>> (
           plan->scene, plan->host_waves[t]);
   return img_launched (exec, "the search for transmit times") ? plan : nullptr;
 }
 
+template <bool Lines>
+auto
+kernel_for (const ImgBeamformPlan *plan)
+{
+  static constexpr decltype (&delay_and_sum<1, 1, Lines>) kernels[][LARGEST_GROUP] = {
+    { delay_and_sum<1, 1, Lines>, delay_and_sum<2, 1, Lines>, delay_and_sum<3, 1, Lines>,
+        delay_and_sum<4, 1, Lines>, delay_and_sum<5, 1, Lines> },
+    { delay_and_sum<1, 2, Lines>, delay_and_sum<2, 2, Lines>, delay_and_sum<3, 2, Lines> },
+  };
+  return kernels[plan->scene.traces.pairs - 1][plan->group - 1];
+}
+
 bool
 run (ImgExec *exec, ImgBeamformPlan *plan, const void *in, ImgComplex *out)
 {
-  static constexpr decltype (&delay_and_sum<1, 1>) kernels[][LARGEST_GROUP] = {
-    { delay_and_sum<1, 1>, delay_and_sum<2, 1>, delay_and_sum<3, 1>, delay_and_sum<4, 1>,
-        delay_and_sum<5, 1> },
-    { delay_and_sum<1, 2>, delay_and_sum<2, 2>, delay_and_sum<3, 2> },
-  };
   const ImgScene &scene = plan->scene;
-  const auto kernel = kernels[scene.traces.pairs - 1][plan->group - 1];
+  const auto kernel = scene.extents ? kernel_for<true> (plan) : kernel_for<false> (plan);
   const cudaStream_t stream = img_stream (exec);
 
   for (ImgPass pass = {}; img_beamform_next_pass (plan, &pass);) {

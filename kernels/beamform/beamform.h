@@ -57,8 +57,13 @@ typedef struct {
   size_t size;
 } ImgGridWish;
 
-/* Fills in params->grid: as wished, and otherwise over what the probe and the record can see.
- * An axis whose ends then turn out to be in the wrong order gets a negative spacing. */
+/* Fills in params->grid: as wished, or else as the acquisition's grid, or else over what the probe
+ * and the record can see. An axis whose ends then turn out to be in the wrong order gets a negative
+ * spacing. */
 void img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3]);
+
+/* The f-number of the widest cone in which an element's sensitivity, which must be known, is at
+ * least `cutoff` times its peak. Infinite if there is no such cone. */
+double img_beamform_sensitive_f_number (const ImgAcquisition *acquisition, double cutoff);
 
 IMG_END_DECLS

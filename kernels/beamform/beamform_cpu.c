@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Delay and sum on the CPU. A thread takes a tile at a time, and vectors run across its voxels. */
+/* Delay and sum on the CPU. A thread takes a tile at a time. Vectors run across its voxels, or in
+ * a batch across frames, which share all the geometry and need no gathering. */
 #include "kernels/beamform/scene.h"
 
 #include <string.h>
@@ -8,9 +9,9 @@
 #define VOXELS IMG_TILE_VOXELS
 #define LARGEST_GROUP 16
 #define PREFETCH_STEP 9 /* in voxels: a diagonal through the tile */
-#define STRETCH 256 /* samples that are demodulated at a time */
-#define ENTRIES (STRETCH - IMG_ENTRY_MARGIN)
-#define RUN 64 /* samples whose filter sums stay in registers */
+#define FRAMES 8 /* of a batch, that are summed side by side */
+#define FEWEST_FRAMES 4 /* for which that is quicker */
+#define BUNCH 8 /* channels that are added to a batch's sums at a time */
 
 /* A value per voxel of a tile, laid out for vectors. */
 typedef struct {
@@ -27,55 +28,12 @@ typedef struct {
   Values phasors;
 } Paths;
 
-/* Numbers first .. first + count - 1 of a trace that has `length`, with zeros beyond its ends. */
-IMG_INLINE void
-load_numbers (ImgSampleFormat format, const void *in, size_t trace, int length, int first,
-    int count, float *numbers)
-{
-  int end = length - first < count ? length - first : count;
-
-  memset (numbers, 0, count * sizeof *numbers);
-  for (int i = first < 0 ? -first : 0; i < end; i++)
-    numbers[i] = img_traces_number (format, in, trace * length + first + i);
-}
-
-IMG_INLINE void
-demodulate (const ImgTraces *traces, const void *in, size_t trace, int first, ImgComplex *iq)
-{
-  float rf[STRETCH + IMG_MAX_TAPS];
-
-  load_numbers (traces->format, in, trace, traces->samples, first - traces->reach,
-      STRETCH + traces->tap_count, rf);
-  for (int run = 0; run < STRETCH && first + run < traces->samples; run += RUN) {
-    float re[RUN] = { 0 }, im[RUN] = { 0 };
-    for (int tap = 0; tap < traces->tap_count; tap++) {
-#pragma omp simd
-      for (int i = 0; i < RUN; i++) {
-        re[i] += traces->taps[tap].re * rf[run + tap + i];
-        im[i] += traces->taps[tap].im * rf[run + tap + i];
-      }
-    }
-    for (int i = first + run < 0; i < RUN && first + run + i < traces->samples; i++)
-      iq[run + i] = img_mul (img_complex (re[i], im[i]), traces->carrier[first + run + i]);
-  }
-}
-
-IMG_VECTORISED static void
-tabulate (const ImgTraces *traces, const void *in, size_t trace, ImgPair *table)
-{
-  ImgComplex iq[STRETCH] = { 0 };
-
-  for (int first = 0; first < traces->entries; first += ENTRIES) {
-    int sample = first - IMG_ENTRY_BEFORE;
-    if (img_traces_are_rf (traces))
-      demodulate (traces, in, trace, sample, iq);
-    else
-      load_numbers (
-          traces->format, in, trace, 2 * traces->samples, 2 * sample, 2 * STRETCH, (float *) iq);
-    for (int k = first; k < first + ENTRIES && k < traces->entries; k++)
-      img_traces_make_entry (traces, &iq[k - sample], k, table + (size_t) k * traces->pairs);
-  }
-}
+typedef struct {
+  ImgTile tile;
+  ImgVoxel voxels[VOXELS];
+  Spots spots;
+  Values totals;
+} Work;
 
 IMG_INLINE ImgComplex
 value_at (const Values *values, int v)
@@ -90,18 +48,47 @@ set_value (Values *values, int v, ImgComplex value)
   values->im[v] = value.im;
 }
 
-/* The flags are constants at each call, so that the loop has no branches. */
+/* The flags, and whether there is a line, are constants at each call: the loop has no branches. */
 IMG_INLINE void
-find_echoes (const ImgScene *scene, const ImgChannel *channel, const Spots *spots, bool weighted,
-    bool windowed, Paths *restrict echoes)
+find_echoes (const ImgScene *scene, const ImgChannel *channel, const ImgLine *line,
+    const Spots *spots, bool weighted, bool windowed, Paths *restrict echoes)
 {
   for (int v = 0; v < VOXELS; v++) {
     ImgSpot spot = { { spots->x[v], spots->y[v], spots->z[v] }, spots->square[v] };
-    ImgEcho echo = img_scene_echo (scene, channel, spot);
+    ImgEcho echo = line ? img_scene_line_echo (scene, channel, line, spot)
+                        : img_scene_echo (scene, channel, spot);
     echoes->positions[v] = echo.position;
     set_value (&echoes->phasors, v,
         weighted ? img_scene_weigh (scene, channel, spot, echo, windowed) : echo.phasor);
   }
+}
+
+IMG_INLINE bool
+listen_with (const ImgScene *scene, const ImgWave *wave, int number, ImgLine *line,
+    const Work *work, Paths *echoes)
+{
+  ImgChannel channel;
+  ImgCover cover = img_scene_listen (scene, &work->tile, wave->receivers, number, &channel, line);
+
+  if (cover == IMG_COVER_NONE)
+    return false;
+  if (cover == IMG_COVER_FULL)
+    find_echoes (scene, &channel, line, &work->spots, false, false, echoes);
+  else if (scene->window_floor == 1)
+    find_echoes (scene, &channel, line, &work->spots, true, false, echoes);
+  else
+    find_echoes (scene, &channel, line, &work->spots, true, true, echoes);
+  return true;
+}
+
+/* Finds the echoes on a channel, and returns whether it can see the tile. */
+IMG_INLINE bool
+hear_channel (
+    const ImgScene *scene, const ImgWave *wave, int number, const Work *work, Paths *echoes)
+{
+  ImgLine line;
+  return scene->extents ? listen_with (scene, wave, number, &line, work, echoes)
+                        : listen_with (scene, wave, number, NULL, work, echoes);
 }
 
 typedef float Four __attribute__ ((vector_size (16), may_alias));
@@ -170,13 +157,6 @@ find_arrivals (const ImgScene *scene, const ImgWave *wave, const ImgVoxel *voxel
   return heard;
 }
 
-typedef struct {
-  ImgTile tile;
-  ImgVoxel voxels[VOXELS];
-  Spots spots;
-  Values totals;
-} Work;
-
 static void
 start_work (const ImgScene *scene, uint32_t tile_number, Work *work)
 {
@@ -189,6 +169,12 @@ start_work (const ImgScene *scene, uint32_t tile_number, Work *work)
     work->spots.z[v] = spot.offset.z;
     work->spots.square[v] = spot.square;
   }
+}
+
+static size_t
+trace_pairs (const ImgScene *scene)
+{
+  return (size_t) scene->traces.entries * scene->traces.pairs;
 }
 
 static size_t
@@ -211,19 +197,10 @@ add_group (const ImgScene *scene, const ImgWave *waves, int count, const ImgPair
   memset (sums, 0, heard * sizeof *sums);
 
   for (int number = 0; heard > 0 && number < scene->channels; number++) {
-    ImgChannel channel;
-    ImgCover cover = img_scene_channel (scene, &work->tile, number, &channel);
-    if (cover == IMG_COVER_NONE)
+    if (!hear_channel (scene, waves, number, work, &echoes))
       continue;
-    if (cover == IMG_COVER_FULL)
-      find_echoes (scene, &channel, &work->spots, false, false, &echoes);
-    else if (scene->window_floor == 1)
-      find_echoes (scene, &channel, &work->spots, true, false, &echoes);
-    else
-      find_echoes (scene, &channel, &work->spots, true, true, &echoes);
-
     for (int t = 0; t < heard; t++) {
-      const ImgPair *trace = tables[t] + (size_t) channel.trace * scene->traces.pairs;
+      const ImgPair *trace = tables[t] + number * trace_pairs (scene);
       if (scene->traces.pairs == 1)
         add_trace (&scene->traces, 1, trace, &arrivals[t], &echoes, &sums[t]);
       else
@@ -236,6 +213,13 @@ add_group (const ImgScene *scene, const ImgWave *waves, int count, const ImgPair
       set_value (&work->totals, v,
           img_add_product (value_at (&work->totals, v), value_at (&sums[t], v),
               value_at (&arrivals[t].phasors, v)));
+}
+
+IMG_INLINE void
+store (const ImgVoxel *voxel, ImgComplex value, bool adds, ImgComplex *out)
+{
+  if (voxel->exists)
+    out[voxel->index] = adds ? img_add_scaled (value, 1, out[voxel->index]) : value;
 }
 
 static void
@@ -254,11 +238,148 @@ sum_tile (const ImgBeamformPlan *plan, const ImgPass *pass, size_t frame, uint32
   }
 
   out += (pass->first_frame + frame) * scene->voxels;
-  for (int v = 0; v < VOXELS; v++) {
-    ImgComplex *voxel = &out[work.voxels[v].index], total = value_at (&work.totals, v);
-    if (work.voxels[v].exists)
-      *voxel = pass->first_transmit > 0 ? img_add_scaled (total, 1, *voxel) : total;
+  for (int v = 0; v < VOXELS; v++)
+    store (&work.voxels[v], value_at (&work.totals, v), pass->first_transmit > 0, out);
+}
+
+static void
+sum_pass (ImgExec *exec, const ImgBeamformPlan *plan, const ImgPass *pass, const void *in,
+    ImgComplex *out)
+{
+  const ImgScene *scene = &plan->scene;
+
+#pragma omp parallel
+  {
+#pragma omp for schedule(dynamic, 16)
+    for (size_t trace = 0; trace < pass->traces; trace++)
+      img_traces_tabulate_cpu (&scene->traces, in, pass->first_trace + trace, 1,
+          (float *) (plan->table + trace * trace_pairs (scene)));
+#pragma omp for collapse(2) schedule(dynamic, 8)
+    for (size_t frame = 0; frame < pass->frames; frame++)
+      for (uint32_t tile = 0; tile < scene->tile_count; tile++)
+        if (!img_cancelled (exec))
+          sum_tile (plan, pass, frame, tile, out);
   }
+}
+
+/* A batch's table holds one transmit of FRAMES frames, with the frames innermost. */
+typedef struct {
+  Eight re, im;
+} Frames;
+
+/* A channel's terms, ready to be added. */
+typedef struct {
+  Paths echoes;
+  uint32_t indices[VOXELS];
+  float fractions[VOXELS];
+  const Frames *trace;
+} Terms;
+
+IMG_INLINE void
+place_terms (const ImgTraces *traces, const Paths *arrivals, Terms *restrict terms)
+{
+  float bias = traces->pairs == 1 ? 0 : IMG_FRACTION_BIAS;
+
+  for (int v = 0; v < VOXELS; v++) {
+    uint32_t position =
+        img_traces_clamp (traces, arrivals->positions[v] + terms->echoes.positions[v]);
+    terms->indices[v] = (position >> IMG_POSITION_BITS) * 2 * traces->pairs;
+    terms->fractions[v] = img_traces_biased_fraction (position) - bias;
+  }
+}
+
+IMG_INLINE void
+add_terms (const Terms *bunch, int count, int pairs, Frames *restrict sums)
+{
+  for (int v = 0; v < VOXELS; v++) {
+    Frames direct = sums[v], crossed = { 0 }; /* two chains of additions, which overlap */
+    for (const Terms *terms = bunch; terms < bunch + count; terms++) {
+      const Frames *entry = terms->trace + terms->indices[v];
+      Frames sample = entry[2 * pairs - 1];
+      for (int power = 2 * pairs - 2; power >= 0; power--) {
+        sample.re = entry[power].re + terms->fractions[v] * sample.re;
+        sample.im = entry[power].im + terms->fractions[v] * sample.im;
+      }
+      direct.re += terms->echoes.phasors.re[v] * sample.re;
+      direct.im += terms->echoes.phasors.re[v] * sample.im;
+      crossed.re += terms->echoes.phasors.im[v] * sample.im;
+      crossed.im += terms->echoes.phasors.im[v] * sample.re;
+    }
+    sums[v].re = direct.re - crossed.re;
+    sums[v].im = direct.im + crossed.im;
+  }
+}
+
+IMG_VECTORISED static void
+sum_batch_tile (
+    const ImgBeamformPlan *plan, int transmit, size_t frames, uint32_t tile_number, ImgComplex *out)
+{
+  const ImgScene *scene = &plan->scene;
+  const ImgWave *wave = &scene->waves[transmit];
+  _Alignas(64) Terms bunch[BUNCH];
+  _Alignas(64) Frames sums[VOXELS] = { 0 };
+  _Alignas(64) Paths arrivals;
+  Work work;
+
+  start_work (scene, tile_number, &work);
+  bool heard = find_arrivals (scene, wave, work.voxels, &arrivals);
+  for (int number = 0; heard && number < scene->channels;) {
+    int count = 0;
+    for (; count < BUNCH && number < scene->channels; number++) {
+      if (!hear_channel (scene, wave, number, &work, &bunch[count].echoes))
+        continue;
+      bunch[count].trace = (const Frames *) (plan->table + number * trace_pairs (scene) * FRAMES);
+      place_terms (&scene->traces, &arrivals, &bunch[count++]);
+    }
+    if (scene->traces.pairs == 1)
+      add_terms (bunch, count, 1, sums);
+    else
+      add_terms (bunch, count, 2, sums);
+  }
+
+  for (size_t frame = 0; frame < frames; frame++, out += scene->voxels) {
+    for (int v = 0; v < VOXELS; v++) {
+      ImgComplex sum = img_complex (sums[v].re[frame], sums[v].im[frame]);
+      store (&work.voxels[v], img_mul (sum, value_at (&arrivals.phasors, v)), transmit > 0, out);
+    }
+  }
+}
+
+/* Adds one transmit to the FRAMES frames from `first` on, or to as many as are left. */
+static void
+sum_batch (ImgExec *exec, const ImgBeamformPlan *plan, size_t first, int transmit, const void *in,
+    ImgComplex *out)
+{
+  const ImgScene *scene = &plan->scene;
+  size_t frames = plan->frames - first < FRAMES ? plan->frames - first : FRAMES;
+
+#pragma omp parallel
+  {
+#pragma omp for schedule(dynamic, 4)
+    for (int number = 0; number < scene->channels; number++) {
+      float *table = (float *) (plan->table + number * trace_pairs (scene) * FRAMES);
+      for (size_t frame = 0; frame < frames; frame++) {
+        size_t trace = ((first + frame) * plan->transmits + transmit) * scene->channels + number;
+        img_traces_tabulate_cpu (&scene->traces, in, trace, FRAMES, table + frame);
+      }
+    }
+#pragma omp for schedule(dynamic, 8)
+    for (uint32_t tile = 0; tile < scene->tile_count; tile++)
+      if (!img_cancelled (exec))
+        sum_batch_tile (plan, transmit, frames, tile, out + first * scene->voxels);
+  }
+}
+
+static ImgBeamformPlan *
+plan_batch (ImgExec *exec, const ImgBeamformParams *params)
+{
+  ImgBeamformPlan *plan = img_beamform_plan_scene (exec, params, 1);
+
+  if (!plan)
+    return NULL;
+  plan->table =
+      img_alloc_host (exec, transmit_pairs (&plan->scene), FRAMES * sizeof (ImgPair), "the traces");
+  return plan->table ? plan : NULL;
 }
 
 IMG_VECTORISED static void
@@ -274,7 +395,9 @@ find_earliest (const ImgScene *scene, const ImgWave *wave, uint32_t tile_number)
     z[v] = work.voxels[v].position.z;
     soonest[v] = INFINITY;
   }
-  for (int element = 0; element < scene->channels; element++) {
+  for (int element = 0; element < scene->element_count; element++) {
+    if (isnan (wave->delays[element]))
+      continue;
     for (int v = 0; v < VOXELS; v++) {
       double time = img_scene_wavelet_time (scene, wave, element, img_vector (x[v], y[v], z[v]));
       earliest[v] = time < soonest[v] ? element : earliest[v];
@@ -288,10 +411,12 @@ find_earliest (const ImgScene *scene, const ImgWave *wave, uint32_t tile_number)
 static ImgBeamformPlan *
 create (ImgExec *exec, const ImgBeamformParams *params)
 {
-  ImgBeamformPlan *plan = img_beamform_plan_new (exec, params, LARGEST_GROUP);
+  ImgBeamformPlan *plan = params->frames >= FEWEST_FRAMES
+      ? plan_batch (exec, params)
+      : img_beamform_plan_new (exec, params, LARGEST_GROUP);
 
   for (int t = 0; plan && t < plan->transmits; t++) {
-    if (plan->host_waves[t].kind != IMG_WAVE_WAVELETS)
+    if (plan->host_waves[t].kind != IMG_WAVE_WAVELETS || plan->host_waves[t].repeats)
       continue;
 #pragma omp parallel for schedule(dynamic, 16)
     for (uint32_t tile = 0; tile < plan->scene.tile_count; tile++)
@@ -308,22 +433,14 @@ create (ImgExec *exec, const ImgBeamformParams *params)
 static bool
 run (ImgExec *exec, ImgBeamformPlan *plan, const void *in, ImgComplex *out)
 {
-  const ImgScene *scene = &plan->scene;
-  size_t trace_pairs = (size_t) scene->traces.entries * scene->traces.pairs;
-
-  for (ImgPass pass = { 0 }; !img_cancelled (exec) && img_beamform_next_pass (plan, &pass);) {
-#pragma omp parallel
-    {
-#pragma omp for schedule(dynamic, 16)
-      for (size_t trace = 0; trace < pass.traces; trace++)
-        tabulate (&scene->traces, in, pass.first_trace + trace, plan->table + trace * trace_pairs);
-#pragma omp for collapse(2) schedule(dynamic, 8)
-      for (size_t frame = 0; frame < pass.frames; frame++)
-        for (uint32_t tile = 0; tile < scene->tile_count; tile++)
-          if (!img_cancelled (exec))
-            sum_tile (plan, &pass, frame, tile, out);
-    }
+  if (plan->frames >= FEWEST_FRAMES) {
+    for (size_t first = 0; first < plan->frames; first += FRAMES)
+      for (int transmit = 0; transmit < plan->transmits && !img_cancelled (exec); transmit++)
+        sum_batch (exec, plan, first, transmit, in, out);
+    return true;
   }
+  for (ImgPass pass = { 0 }; !img_cancelled (exec) && img_beamform_next_pass (plan, &pass);)
+    sum_pass (exec, plan, &pass, in, out);
   return true;
 }
 

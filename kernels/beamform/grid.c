@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Chooses a grid for the axes that the user left open. */
+/* Chooses a grid for the axes that the user left open, and an aperture from the sensitivity. */
 #include "kernels/beamform/beamform.h"
 
 /* Open sizes are made coarser than half a wavelength if the grid would outgrow this. */
 #define MAX_CHOSEN_VOXELS 4194304.0
 #define MAX_FAN_SINE 0.866
+/* In radians: just short of a right angle, whose f-number of 0 would mean no aperture at all. */
+#define MAX_HALF_ANGLE 1.57
 
 typedef struct {
   double low, high;
@@ -19,15 +21,20 @@ widen (Span span, double value)
   return (Span){ fmin (span.low, value), fmax (span.high, value) };
 }
 
-/* The range of an axis over the points at `distance` straight ahead of the elements. */
+/* The range of an axis over the points at `distance` straight ahead of the elements: of the chosen
+ * ones, or of all if `chosen` is NULL. */
 static Span
-ahead (const ImgAcquisition *acquisition, int axis, double distance)
+ahead (const ImgAcquisition *acquisition, const bool *chosen, int axis, double distance)
 {
   Span span = EMPTY;
 
   for (size_t i = 0; i < acquisition->element_count; i++) {
+    if (chosen && !chosen[i])
+      continue;
     ImgVector point = img_vector_step (acquisition->elements[i], distance, acquisition->normals[i]);
-    span = widen (span, img_vector_along (point, axis));
+    double place = img_vector_along (point, axis);
+    double half = acquisition->extents ? img_vector_along (acquisition->extents[i], axis) : 0;
+    span = widen (widen (span, place - half), place + half);
   }
   return span;
 }
@@ -94,8 +101,9 @@ fan (const ImgAcquisition *acquisition, const ImgTransmit *transmit, int axis, S
     bool steered = place < probe.low || place > probe.high;
     return steered ? widen (none, sin (atan2 (place - (probe.low + probe.high) / 2, depth))) : none;
   }
-  sines = widen (sines, sin (atan2 (probe.low - place, fabs (depth))));
-  return widen (sines, sin (atan2 (probe.high - place, fabs (depth))));
+  Span aperture = ahead (acquisition, transmit->firing, axis, 0);
+  sines = widen (sines, sin (atan2 (aperture.low - place, fabs (depth))));
+  return widen (sines, sin (atan2 (aperture.high - place, fabs (depth))));
 }
 
 /* What lies ahead of the elements, and sideways what the transmits and the aperture both reach. */
@@ -103,8 +111,9 @@ static Span
 visible (const ImgBeamformParams *params, int axis, double step)
 {
   const ImgAcquisition *acquisition = params->acquisition;
-  Span range = recorded_range (params), probe = ahead (acquisition, axis, 0);
-  Span span = ahead (acquisition, axis, range.low), far = ahead (acquisition, axis, range.high);
+  Span range = recorded_range (params), probe = ahead (acquisition, NULL, axis, 0);
+  Span span = ahead (acquisition, NULL, axis, range.low),
+       far = ahead (acquisition, NULL, axis, range.high);
   double limit = fmin (1 / hypot (1, 2 * params->f_number), MAX_FAN_SINE);
 
   span = widen (widen (span, far.low), far.high);
@@ -140,6 +149,19 @@ choose_size (Span span, const ImgGridWish *wish, double step)
   return span.low == span.high ? 1 : 1 + fmax (round (fabs (span.high - span.low) / step), 1);
 }
 
+/* Fills what a wish leaves open from an axis of the scanner's own grid. */
+static ImgGridWish
+follow_scanner (ImgGridWish wish, const ImgGridAxis *grid, double step)
+{
+  Span span = { grid->origin, grid->origin + (double) (grid->size - 1) * grid->spacing };
+
+  if (grid->spacing > 0)
+    step = grid->spacing;
+  span = choose_ends (span, &wish, step);
+  return (ImgGridWish){ span.low, span.high,
+    (size_t) fmin (choose_size (span, &wish, step), INT32_MAX) };
+}
+
 void
 img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3])
 {
@@ -147,12 +169,16 @@ img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3]
   double step = acquisition->sound_speed / acquisition->center_frequency / 2;
   double voxels = 1;
   int open_axes = 0;
+  ImgGridWish filled[3];
   Span spans[3];
 
   for (int axis = 0; axis < 3; axis++) {
-    spans[axis] = choose_ends (visible (params, axis, step), &wishes[axis], step);
-    double size = choose_size (spans[axis], &wishes[axis], step);
-    if (wishes[axis].size == 0 && size > 1) {
+    filled[axis] = wishes[axis];
+    if (acquisition->grid[axis].size > 0)
+      filled[axis] = follow_scanner (filled[axis], &acquisition->grid[axis], step);
+    spans[axis] = choose_ends (visible (params, axis, step), &filled[axis], step);
+    double size = choose_size (spans[axis], &filled[axis], step);
+    if (filled[axis].size == 0 && size > 1) {
       voxels *= size;
       open_axes++;
     }
@@ -161,8 +187,41 @@ img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3]
     step *= pow (voxels / MAX_CHOSEN_VOXELS, 1.0 / open_axes);
 
   for (int axis = 0; axis < 3; axis++) {
-    double size = fmin (choose_size (spans[axis], &wishes[axis], step), INT32_MAX);
+    double size = fmin (choose_size (spans[axis], &filled[axis], step), INT32_MAX);
     double spacing = size > 1 ? (spans[axis].high - spans[axis].low) / (size - 1) : step;
     params->grid[axis] = (ImgGridAxis){ (size_t) size, spans[axis].low, spacing };
   }
+}
+
+/* The angle at which the gain first falls below `least`, going from the normal to one side. */
+static double
+angle_of_fall (const ImgAcquisition *acquisition, bool leftwards, double least)
+{
+  size_t last = acquisition->sensitivity_count - 1;
+  const double *gains = acquisition->sensitivity;
+  double angle = 0, gain = (gains[last / 2] + gains[(last + 1) / 2]) / 2;
+
+  if (gain < least)
+    return 0;
+  for (size_t i = last / 2 + 1; i <= last; i++) {
+    double next_angle = IMG_PI * ((double) i / (double) last - 0.5);
+    double next_gain = gains[leftwards ? last - i : i];
+    if (next_gain < least)
+      return angle + (next_angle - angle) * (gain - least) / (gain - next_gain);
+    angle = next_angle;
+    gain = next_gain;
+  }
+  return IMG_PI / 2;
+}
+
+double
+img_beamform_sensitive_f_number (const ImgAcquisition *acquisition, double cutoff)
+{
+  double peak = 0;
+
+  for (size_t i = 0; i < acquisition->sensitivity_count; i++)
+    peak = fmax (peak, acquisition->sensitivity[i]);
+  double angle = fmin (angle_of_fall (acquisition, true, cutoff * peak),
+      angle_of_fall (acquisition, false, cutoff * peak));
+  return angle > 0 ? 0.5 / tan (fmin (angle, MAX_HALF_ANGLE)) : INFINITY;
 }

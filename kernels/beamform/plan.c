@@ -3,8 +3,9 @@
 /* Turns an acquisition and a grid into a scene, and cuts the work into passes. */
 #include "kernels/beamform/scene.h"
 
-/* A pass's table is kept near this size: it bounds the memory, and suits a last-level cache. */
-#define TABLE_BYTES ((size_t) 32 << 20)
+/* A pass's table suits a last-level cache, and is large enough to be worth a launch. */
+#define MOST_TABLE_BYTES ((size_t) 32 << 20)
+#define LEAST_TABLE_BYTES ((size_t) 4 << 20)
 /* The most samples across the probe or a tile that a position can hold beside the record. */
 #define MAX_SPAN 32000
 /* The most samples between the origin and a voxel or an element. */
@@ -14,12 +15,6 @@ static size_t
 at_most (size_t value, size_t limit)
 {
   return value < limit ? value : limit;
-}
-
-static double
-samples_per_metre (const ImgAcquisition *acquisition)
-{
-  return acquisition->sample_rate / acquisition->sound_speed;
 }
 
 /* Grows the tile along whichever axis it is shortest, since a compact one has the fewest channels
@@ -44,7 +39,7 @@ shape_tile (ImgScene *scene)
 static bool
 init_grid (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
 {
-  double scale = samples_per_metre (params->acquisition), tiles = 1;
+  double scale = img_samples_per_metre (params->acquisition), tiles = 1;
 
   for (int axis = 0; axis < 3; axis++) {
     const ImgGridAxis *grid = &params->grid[axis];
@@ -74,12 +69,45 @@ init_grid (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
   return true;
 }
 
+static ImgVector
+extent_of (const ImgAcquisition *acquisition, size_t element)
+{
+  return acquisition->extents ? acquisition->extents[element] : img_vector (0, 0, 0);
+}
+
+/* An element's normal; of a line element, the part that lies across it. */
+static ImgVector
+facing (const ImgAcquisition *acquisition, size_t element)
+{
+  ImgVector normal = acquisition->normals[element], extent = extent_of (acquisition, element);
+  double lean = img_vector_dot (normal, extent);
+
+  if (lean == 0)
+    return normal;
+  return img_vector_unit (
+      img_vector_step (normal, -lean / img_vector_dot (extent, extent), extent));
+}
+
+static bool
+init_extents (ImgExec *exec, ImgScene *scene, const ImgAcquisition *acquisition)
+{
+  size_t count = acquisition->element_count;
+  ImgVector *extents = img_alloc_host (exec, count, sizeof *extents, "the probe");
+
+  if (!extents)
+    return false;
+  for (size_t i = 0; i < count; i++)
+    extents[i] = img_vector_scale (acquisition->extents[i], img_samples_per_metre (acquisition));
+  scene->extents = img_alloc_copy (exec, extents, count, sizeof *extents, "the probe");
+  return scene->extents != NULL;
+}
+
 static bool
 init_probe (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
 {
   const ImgAcquisition *acquisition = params->acquisition;
   size_t count = acquisition->element_count;
-  double scale = samples_per_metre (acquisition);
+  double scale = img_samples_per_metre (acquisition);
   double secant = params->f_number > 0 ? hypot (1, 0.5 / params->f_number) : 1;
   ImgElement *elements = img_alloc_host (exec, count, sizeof *elements, "the probe");
 
@@ -87,13 +115,14 @@ init_probe (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
     return false;
   for (size_t i = 0; i < count; i++) {
     elements[i].position = img_vector_scale (acquisition->elements[i], scale);
-    elements[i].axis = img_offset (img_vector_scale (acquisition->normals[i], secant));
+    elements[i].axis = img_offset (img_vector_scale (facing (acquisition, i), secant));
     scene->probe_centre =
         img_vector_step (scene->probe_centre, 1 / (double) count, elements[i].position);
   }
   for (size_t i = 0; i < count; i++)
-    scene->probe_radius = fmax (
-        scene->probe_radius, 1 + img_vector_distance (elements[i].position, scene->probe_centre));
+    scene->probe_radius = fmax (scene->probe_radius,
+        1 + img_vector_distance (elements[i].position, scene->probe_centre) +
+            scale * img_vector_length (extent_of (acquisition, i)));
 
   double offset = img_vector_length (scene->probe_centre);
   if (!(2 * scene->probe_radius <= MAX_SPAN && offset <= MAX_RANGE))
@@ -102,9 +131,10 @@ init_probe (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
         "positions in metres, within %g m of each other",
         2 * scene->probe_radius / scale, offset / scale, MAX_SPAN / scale);
 
-  scene->channels = (int) count;
+  scene->channels = (int) acquisition->channel_count;
+  scene->element_count = (int) count;
   scene->elements = img_alloc_copy (exec, elements, count, sizeof *elements, "the probe");
-  return scene->elements != NULL;
+  return scene->elements && (!acquisition->extents || init_extents (exec, scene, acquisition));
 }
 
 static void
@@ -124,105 +154,6 @@ init_aperture (ImgScene *scene, const ImgBeamformParams *params)
   scene->window_flat = windows[params->window].flat;
 }
 
-/* The beam is the narrowest cone, about the mean ray, that holds the rays to the focus from all
- * the elements that face it. */
-static void
-shape_beam (ImgWave *wave, const ImgAcquisition *acquisition, ImgVector focus)
-{
-  ImgVector sum = { 0, 0, 0 };
-  double cosine = 0.999;
-
-  for (size_t i = 0; i < acquisition->element_count; i++) {
-    ImgVector ray = img_vector_unit (img_vector_sub (focus, acquisition->elements[i]));
-    if (img_vector_dot (ray, acquisition->normals[i]) > 0)
-      sum = img_vector_step (sum, 1, ray);
-  }
-  /* A ring of elements round the focus has no mean ray. */
-  wave->direction = img_vector_length (sum) > 0 ? img_vector_unit (sum) : img_vector (0, 0, 1);
-  for (size_t i = 0; i < acquisition->element_count; i++) {
-    ImgVector ray = img_vector_unit (img_vector_sub (focus, acquisition->elements[i]));
-    if (img_vector_dot (ray, acquisition->normals[i]) > 0)
-      cosine = fmin (cosine, img_vector_dot (ray, wave->direction));
-  }
-  wave->secant = 1 / fmax (cosine, 0.1);
-  wave->tangent = sqrt (wave->secant * wave->secant - 1);
-  wave->waist = acquisition->sample_rate / acquisition->center_frequency * wave->secant /
-      wave->tangent; /* wavelength / sine */
-}
-
-static void
-init_source (ImgWave *wave, const ImgAcquisition *acquisition, ImgVector source)
-{
-  wave->centre = img_vector_scale (source, samples_per_metre (acquisition));
-  if (img_acquisition_is_focus (acquisition, source)) {
-    wave->kind = IMG_WAVE_FOCUSED;
-    wave->centre_time = img_vector_length (wave->centre);
-    shape_beam (wave, acquisition, source);
-  } else {
-    wave->kind = IMG_WAVE_SPHERE;
-    wave->centre_time = -img_vector_length (wave->centre);
-  }
-}
-
-static bool
-init_wavelets (
-    ImgExec *exec, const ImgScene *scene, ImgWave *wave, const double *seconds, double sample_rate)
-{
-  double *delays = img_alloc_host (exec, scene->channels, sizeof *delays, "transmit delays");
-
-  if (!delays)
-    return false;
-  for (int i = 0; i < scene->channels; i++)
-    delays[i] = seconds[i] * sample_rate;
-  wave->kind = IMG_WAVE_WAVELETS;
-  wave->delays = img_alloc_copy (exec, delays, scene->channels, sizeof *delays, "transmit delays");
-  wave->earliest = img_alloc (exec, scene->voxels, sizeof *wave->earliest, "transmit times");
-  return wave->delays && wave->earliest;
-}
-
-static bool
-init_wave (ImgExec *exec, const ImgScene *scene, ImgWave *wave, const ImgAcquisition *acquisition,
-    const ImgTransmit *transmit)
-{
-  double start = transmit->start_time * acquisition->sample_rate;
-
-  wave->record_time = start - (scene->traces.interpolation == IMG_INTERPOLATION_NEAREST ? 0.5 : 0);
-  wave->mixer_time = img_traces_are_rf (&scene->traces) ? start : 0;
-  switch (transmit->kind) {
-    case IMG_TRANSMIT_PLANE:
-      wave->kind = IMG_WAVE_PLANE;
-      wave->direction = img_transmit_direction (transmit);
-      break;
-    case IMG_TRANSMIT_SOURCE:
-      init_source (wave, acquisition, transmit->source);
-      break;
-    case IMG_TRANSMIT_ELEMENT:
-      wave->kind = IMG_WAVE_SPHERE;
-      wave->centre = img_vector_scale (
-          acquisition->elements[transmit->element], samples_per_metre (acquisition));
-      break;
-    case IMG_TRANSMIT_DELAYS:
-      return init_wavelets (exec, scene, wave, transmit->delays, acquisition->sample_rate);
-  }
-  return true;
-}
-
-static bool
-init_waves (ImgExec *exec, ImgBeamformPlan *plan, const ImgAcquisition *acquisition)
-{
-  size_t count = acquisition->transmit_count;
-  ImgWave *waves = img_alloc_host (exec, count, sizeof *waves, "the transmits");
-
-  if (!waves)
-    return false;
-  for (size_t i = 0; i < count; i++)
-    if (!init_wave (exec, &plan->scene, &waves[i], acquisition, &acquisition->transmits[i]))
-      return false;
-  plan->host_waves = waves;
-  plan->scene.waves = img_alloc_copy (exec, waves, count, sizeof *waves, "the transmits");
-  return plan->scene.waves != NULL;
-}
-
 /* The size of the parts of `count` things, if the parts are as few as can be, and then as even. */
 static size_t
 even_share (size_t count, size_t most)
@@ -230,19 +161,36 @@ even_share (size_t count, size_t most)
   return img_div_up (count, img_div_up (count, most));
 }
 
-static bool
-init_passes (ImgExec *exec, ImgBeamformPlan *plan, int largest_group)
+/* Beside the input and two outputs, this keeps the memory within three times input plus output. */
+static size_t
+table_budget (const ImgBeamformPlan *plan)
 {
+  static const size_t sample_bytes[] = { [IMG_SAMPLES_RF_INT16] = 2,
+    [IMG_SAMPLES_RF_FLOAT] = 4,
+    [IMG_SAMPLES_IQ_INT16] = 4,
+    [IMG_SAMPLES_IQ_FLOAT] = 8 };
   const ImgTraces *traces = &plan->scene.traces;
-  size_t entries = (size_t) traces->entries * plan->scene.channels;
-  size_t bytes = sizeof (ImgPair) * traces->pairs * entries;
-  size_t group = even_share (plan->transmits, at_most (largest_group, UINT32_MAX / entries));
-  size_t groups = img_div_up (plan->transmits, group);
-  size_t groups_per_pass = even_share (groups, img_div_up (TABLE_BYTES, group * bytes));
-  size_t frames_that_fit = img_div_up (TABLE_BYTES, plan->transmits * bytes);
+  size_t in = sample_bytes[traces->format] * traces->samples * traces->channels * traces->transmits;
+  size_t bytes = plan->frames * (2 * in + plan->scene.voxels * sizeof (ImgComplex));
 
-  plan->scene.transmit_entries = (uint32_t) entries;
-  plan->group = (int) group;
+  return bytes < LEAST_TABLE_BYTES ? LEAST_TABLE_BYTES : at_most (bytes, MOST_TABLE_BYTES);
+}
+
+/* How many things of `bytes` each go into the table: at least one. */
+static size_t
+count_that_fits (const ImgBeamformPlan *plan, size_t bytes)
+{
+  return bytes < table_budget (plan) ? table_budget (plan) / bytes : 1;
+}
+
+static bool
+init_passes (ImgExec *exec, ImgBeamformPlan *plan)
+{
+  size_t bytes = sizeof (ImgPair) * plan->scene.traces.pairs * plan->scene.transmit_entries;
+  size_t group = plan->group, groups = img_div_up (plan->transmits, group);
+  size_t groups_per_pass = even_share (groups, count_that_fits (plan, group * bytes));
+  size_t frames_that_fit = count_that_fits (plan, groups * group * bytes);
+
   plan->transmits_per_pass = (int) at_most (groups_per_pass * group, plan->transmits);
   plan->frames_per_pass = even_share (plan->frames, at_most (frames_that_fit, UINT16_MAX));
 
@@ -253,20 +201,29 @@ init_passes (ImgExec *exec, ImgBeamformPlan *plan, int largest_group)
 }
 
 ImgBeamformPlan *
-img_beamform_plan_new (ImgExec *exec, const ImgBeamformParams *params, int largest_group)
+img_beamform_plan_scene (ImgExec *exec, const ImgBeamformParams *params, int largest_group)
 {
   ImgBeamformPlan *plan = img_alloc_host (exec, 1, sizeof *plan, "the beamformer");
 
   if (!plan || !img_traces_init (exec, &plan->scene.traces, params))
     return NULL;
+  ImgScene *scene = &plan->scene;
   plan->frames = params->frames;
-  plan->transmits = (int) params->acquisition->transmit_count;
-  plan->scene.radians_per_sample = (float) (2 * IMG_PI * plan->scene.traces.frequency);
-  init_aperture (&plan->scene, params);
+  scene->radians_per_sample = (float) (2 * IMG_PI * scene->traces.frequency);
+  scene->transmit_entries = (uint32_t) scene->traces.entries * scene->traces.channels;
+  init_aperture (scene, params);
 
-  bool made = init_probe (exec, &plan->scene, params) && init_grid (exec, &plan->scene, params) &&
-      init_waves (exec, plan, params->acquisition) && init_passes (exec, plan, largest_group);
+  size_t addressable = at_most (largest_group, UINT32_MAX / scene->transmit_entries);
+  bool made = init_probe (exec, scene, params) && init_grid (exec, scene, params) &&
+      img_beamform_plan_waves (exec, plan, params->acquisition, addressable);
   return made ? plan : NULL;
+}
+
+ImgBeamformPlan *
+img_beamform_plan_new (ImgExec *exec, const ImgBeamformParams *params, int largest_group)
+{
+  ImgBeamformPlan *plan = img_beamform_plan_scene (exec, params, largest_group);
+  return plan && init_passes (exec, plan) ? plan : NULL;
 }
 
 bool

@@ -32,11 +32,14 @@ typedef enum { IMG_WAVE_PLANE, IMG_WAVE_SPHERE, IMG_WAVE_FOCUSED, IMG_WAVE_WAVEL
 typedef struct {
   ImgWaveKind kind;
   ImgVector centre, direction;
+  ImgVector extent; /* from the centre to one end, if the source is a line */
   double centre_time; /* when the wave is at its centre */
   double record_time, mixer_time; /* of position 0 in the traces, and of the mixer's phase 0 */
   double secant, tangent, waist; /* focused: of the beam's half angle, and its width at the focus */
   const double *delays; /* wavelets: one per element, NaN if it is silent */
   uint16_t *earliest; /* wavelets: per voxel, the element whose wavelet comes first */
+  bool repeats; /* wavelets: `earliest` belongs to an earlier wave with the same delays */
+  const int32_t *receivers; /* the element on each channel, or -1; NULL if channel i is element i */
 } ImgWave;
 
 typedef struct {
@@ -46,10 +49,11 @@ typedef struct {
   uint32_t tiles[3], tile_count;
   size_t voxels;
 
-  int channels;
+  int channels, element_count;
   uint32_t transmit_entries; /* in the table of one transmit's traces */
   const ImgElement *elements;
-  const ImgWave *waves;
+  const ImgVector *extents; /* from each element's centre to one end; NULL if they are points */
+  const ImgWave *waves; /* in the order of the traces; those of a group have the same receivers */
   ImgVector probe_centre;
   double probe_radius;
 
@@ -69,7 +73,7 @@ struct ImgBeamformPlan {
   ImgScene scene;
   ImgWave *host_waves;
   size_t frames, frames_per_pass;
-  int transmits, transmits_per_pass;
+  int transmits, transmits_per_pass; /* silent ones that fill up a group included */
   int group; /* transmits that are summed side by side */
   ImgPair *table;
 
@@ -80,6 +84,14 @@ struct ImgBeamformPlan {
 /* The part of create() that the back ends share. It leaves each wave's `earliest` to be filled. */
 ImgBeamformPlan *img_beamform_plan_new (
     ImgExec *exec, const ImgBeamformParams *params, int largest_group);
+
+/* The same, for a caller that lays out its own table: there are no passes yet. */
+ImgBeamformPlan *img_beamform_plan_scene (
+    ImgExec *exec, const ImgBeamformParams *params, int largest_group);
+
+/* Sets a plan's group, its waves and the order of its traces. */
+bool img_beamform_plan_waves (
+    ImgExec *exec, ImgBeamformPlan *plan, const ImgAcquisition *acquisition, size_t largest_group);
 
 /* Moves `pass`, which starts as zeros, on to the next one. Returns false after the last. */
 bool img_beamform_next_pass (const ImgBeamformPlan *plan, ImgPass *pass);
@@ -121,14 +133,27 @@ typedef struct __attribute__ ((aligned (16))) {
   float height; /* D . axis; a voxel is in the aperture if its own height is at least r */
 } ImgChannel;
 
+/* What a line element adds to that, where D starts at its point nearest the tile's centre. */
+typedef struct {
+  ImgOffset direction;
+  float along; /* D . direction */
+  float low, high; /* its ends, from that point */
+} ImgLine;
+
 typedef enum { IMG_COVER_NONE, IMG_COVER_WEIGHTED, IMG_COVER_FULL } ImgCover;
 
 /* The receive part of a term. */
 typedef struct {
   uint32_t position;
   ImgComplex phasor;
-  float distance;
+  float distance; /* as the aperture sees it: of a line element, only the part across it */
 } ImgEcho;
+
+IMG_INLINE double
+img_samples_per_metre (const ImgAcquisition *acquisition)
+{
+  return acquisition->sample_rate / acquisition->sound_speed;
+}
 
 #ifdef __CUDA_ARCH__
 IMG_INLINE float
@@ -261,11 +286,27 @@ img_scene_spot (const ImgTile *tile, const ImgVoxel *voxel)
   return spot;
 }
 
+/* Turns a ray from the centre of a segment into one from its nearest point. */
+IMG_INLINE ImgVector
+img_scene_from_segment (ImgVector ray, ImgVector extent)
+{
+  double square = img_vector_dot (extent, extent);
+
+  if (square == 0)
+    return ray;
+  double share = img_vector_dot (ray, extent) / square;
+  return img_vector_step (ray, share < -1 ? 1 : share > 1 ? -1 : -share, extent);
+}
+
 /* When one element's wavelet reaches a point; NaN if it is silent. */
 IMG_INLINE double
 img_scene_wavelet_time (const ImgScene *scene, const ImgWave *wave, int element, ImgVector point)
 {
-  return wave->delays[element] + img_vector_distance (point, scene->elements[element].position);
+  ImgVector ray = img_vector_sub (point, scene->elements[element].position);
+
+  if (scene->extents)
+    ray = img_scene_from_segment (ray, scene->extents[element]);
+  return wave->delays[element] + img_vector_length (ray);
 }
 
 /* Within the beam's double cone, a focused wave is a sphere that shrinks to the focus and grows
@@ -293,9 +334,9 @@ img_scene_arrival (const ImgScene *scene, const ImgWave *wave, const ImgVoxel *v
   if (wave->kind == IMG_WAVE_PLANE)
     time += img_vector_dot (ray, wave->direction);
   else if (wave->kind == IMG_WAVE_SPHERE)
-    time += img_vector_length (ray);
+    time += img_vector_length (img_scene_from_segment (ray, wave->extent));
   else if (wave->kind == IMG_WAVE_FOCUSED)
-    time += img_scene_focused_time (wave, ray, &weight);
+    time += img_scene_focused_time (wave, img_scene_from_segment (ray, wave->extent), &weight);
   else
     time += img_scene_wavelet_time (scene, wave, wave->earliest[voxel->index], voxel->position);
 
@@ -340,11 +381,10 @@ img_scene_cover (
   return inside && scene->window_floor == 1 ? IMG_COVER_FULL : IMG_COVER_WEIGHTED;
 }
 
-IMG_INLINE ImgCover
-img_scene_channel (const ImgScene *scene, const ImgTile *tile, int number, ImgChannel *channel)
+/* Fills in a channel, given D. Returns |D|. */
+IMG_INLINE float
+img_scene_aim (const ImgScene *scene, int element, ImgVector ray, ImgChannel *channel)
 {
-  const ImgElement *element = &scene->elements[number];
-  ImgVector ray = img_vector_sub (tile->centre, element->position);
   double square = img_vector_dot (ray, ray);
   float distance = img_scene_root ((float) square), range = floorf (distance) + 1;
   ImgOffset offset = img_offset (ray), twice = { 2 * offset.x, 2 * offset.y, 2 * offset.z };
@@ -354,21 +394,93 @@ img_scene_channel (const ImgScene *scene, const ImgTile *tile, int number, ImgCh
   channel->range = range;
   channel->phase = img_scene_phase (scene, range);
   channel->position = (uint32_t) range << IMG_POSITION_BITS;
+  channel->trace = (uint32_t) element * (uint32_t) scene->traces.entries;
+  channel->axis = scene->elements[element].axis;
+  channel->height = img_offset_dot (0, offset, channel->axis);
+  return distance;
+}
+
+/* For a point element, on the channel of its own number. */
+IMG_INLINE ImgCover
+img_scene_channel (const ImgScene *scene, const ImgTile *tile, int element, ImgChannel *channel)
+{
+  ImgVector ray = img_vector_sub (tile->centre, scene->elements[element].position);
+  return img_scene_cover (scene, tile, channel, img_scene_aim (scene, element, ray, channel));
+}
+
+/* The same for a line element, whose aperture is a wedge: only what lies across it counts. */
+IMG_INLINE ImgCover
+img_scene_line_channel (
+    const ImgScene *scene, const ImgTile *tile, int element, ImgChannel *channel, ImgLine *line)
+{
+  ImgVector ray = img_vector_sub (tile->centre, scene->elements[element].position);
+  double half = img_vector_length (scene->extents[element]);
+  ImgVector direction = img_vector_scale (scene->extents[element], half > 0 ? 1 / half : 0);
+  double along = img_vector_dot (ray, direction), nearest = fmin (fmax (along, -half), half);
+  ImgChannel across;
+
+  img_scene_aim (scene, element, img_vector_step (ray, -nearest, direction), channel);
+  line->direction = img_offset (direction);
+  line->along = (float) (along - nearest);
+  line->low = (float) (-half - nearest);
+  line->high = (float) (half - nearest);
+  float distance =
+      img_scene_aim (scene, element, img_vector_step (ray, -along, direction), &across);
+  return img_scene_cover (scene, tile, &across, distance);
+}
+
+/* Sets up whatever is on channel `number` during a wave; `line` only if the elements are lines. */
+IMG_INLINE ImgCover
+img_scene_listen (const ImgScene *scene, const ImgTile *tile, const int32_t *receivers, int number,
+    ImgChannel *channel, ImgLine *line)
+{
+  int element = receivers ? receivers[number] : number;
+
+  if (element < 0 || element >= scene->element_count)
+    return IMG_COVER_NONE;
+  ImgCover cover = line ? img_scene_line_channel (scene, tile, element, channel, line)
+                        : img_scene_channel (scene, tile, element, channel);
   channel->trace = (uint32_t) number * (uint32_t) scene->traces.entries;
-  channel->axis = element->axis;
-  channel->height = img_offset_dot (0, offset, element->axis);
-  return img_scene_cover (scene, tile, channel, distance);
+  return cover;
+}
+
+/* r^2 - range^2 */
+IMG_INLINE float
+img_scene_excess (const ImgChannel *channel, ImgSpot spot)
+{
+  return img_offset_dot (channel->excess + spot.square, spot.offset, channel->twice);
 }
 
 /* r - range = (r^2 - range^2) / (r + range), which cancels no digits. */
 IMG_INLINE ImgEcho
-img_scene_echo (const ImgScene *scene, const ImgChannel *channel, ImgSpot spot)
+img_scene_echo_of (const ImgScene *scene, const ImgChannel *channel, float excess)
 {
-  float excess = img_offset_dot (channel->excess + spot.square, spot.offset, channel->twice);
   float distance = img_scene_root (fabsf (channel->range * channel->range + excess));
   float beyond = img_scene_divide (excess, distance + channel->range);
   ImgEcho echo = { channel->position + (uint32_t) img_scene_round (beyond * IMG_POSITION_ONE),
     img_scene_phasor (channel->phase + beyond * scene->radians_per_sample), distance };
+  return echo;
+}
+
+IMG_INLINE ImgEcho
+img_scene_echo (const ImgScene *scene, const ImgChannel *channel, ImgSpot spot)
+{
+  return img_scene_echo_of (scene, channel, img_scene_excess (channel, spot));
+}
+
+/* For a voxel at s along the line, moving the ray's start by n takes n (2 s - n) off r^2. */
+IMG_INLINE ImgEcho
+img_scene_line_echo (
+    const ImgScene *scene, const ImgChannel *channel, const ImgLine *line, ImgSpot spot)
+{
+  float along = img_offset_dot (line->along, spot.offset, line->direction);
+  float nearest = along > line->low ? along : line->low;
+  nearest = nearest < line->high ? nearest : line->high;
+  float past = along - nearest;
+  ImgEcho echo = img_scene_echo_of (
+      scene, channel, img_scene_excess (channel, spot) - nearest * (along + past));
+
+  echo.distance = img_scene_root (fabsf (echo.distance * echo.distance - past * past));
   return echo;
 }
 

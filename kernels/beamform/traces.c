@@ -5,6 +5,8 @@
 #include "kernels/beamform/traces.h"
 
 #define FILTER_ORDER 5
+/* A mixer this far above the centre frequency is after a harmonic. */
+#define HARMONIC_RATIO 1.4
 
 static ImgComplex
 phasor (double gain, double turns)
@@ -56,8 +58,10 @@ choose_cutoff (ImgExec *exec, const ImgAcquisition *acquisition, double mixer, d
   double mirror = fabs (remainder (2 * mixer, 1));
 
   *cutoff = acquisition->bandwidth * acquisition->center_frequency / (2 * rate);
-  if (acquisition->bandwidth == 0)
-    *cutoff = mirror / 2;
+  if (acquisition->bandwidth == 0) {
+    double fundamental = acquisition->center_frequency / rate;
+    *cutoff = fmin (mirror, mixer > HARMONIC_RATIO * fundamental ? mixer - fundamental : 1) / 2;
+  }
   if (*cutoff >= mirror || mirror < 0.01 * fmin (mixer, 1))
     return img_fail (exec, IMG_ERROR_SETTINGS,
         "RF around %g Hz overlaps its own alias at sample-rate %g and bandwidth %g: expected "
@@ -98,6 +102,34 @@ init_demodulator (ImgExec *exec, ImgTraces *traces, const ImgAcquisition *acquis
   return true;
 }
 
+static double
+sinc (double x)
+{
+  return x == 0 ? 1 : sin (IMG_PI * x) / (IMG_PI * x);
+}
+
+/* A Lanczos kernel, scaled to pass a constant unchanged. */
+static bool
+init_q_taps (ImgExec *exec, ImgTraces *traces, const ImgAcquisition *acquisition)
+{
+  double late = acquisition->q_delay * acquisition->sample_rate;
+  double taps[2 * IMG_Q_REACH + 1], sum = 0;
+
+  if (fabs (late) > 1)
+    return img_fail (exec, IMG_ERROR_SETTINGS,
+        "The acquisition's q-delay is %g s: expected at most one sample, %g s",
+        acquisition->q_delay, 1 / acquisition->sample_rate);
+  for (int tap = 0; tap <= 2 * IMG_Q_REACH; tap++) {
+    double x = tap - IMG_Q_REACH + late;
+    taps[tap] = fabs (x) < IMG_Q_REACH ? sinc (x) * sinc (x / IMG_Q_REACH) : 0;
+    sum += taps[tap];
+  }
+  for (int tap = 0; tap <= 2 * IMG_Q_REACH; tap++)
+    traces->q_taps[tap] = (float) (taps[tap] / sum);
+  traces->moves_q = late != 0;
+  return true;
+}
+
 bool
 img_traces_init (ImgExec *exec, ImgTraces *traces, const ImgBeamformParams *params)
 {
@@ -113,6 +145,10 @@ img_traces_init (ImgExec *exec, ImgTraces *traces, const ImgBeamformParams *para
     .entries = (int) params->samples + 1,
     .pairs = params->interpolation == IMG_INTERPOLATION_CUBIC ? 2 : 1,
     .frequency = acquisition->demodulation_frequency / acquisition->sample_rate,
+    .slots = (uint32_t) acquisition->transmit_count,
+    .transmits = (uint32_t) acquisition->transmit_count,
+    .channels = (uint32_t) acquisition->channel_count,
   };
-  return !img_traces_are_rf (traces) || init_demodulator (exec, traces, acquisition);
+  return img_traces_are_rf (traces) ? init_demodulator (exec, traces, acquisition)
+                                    : init_q_taps (exec, traces, acquisition);
 }

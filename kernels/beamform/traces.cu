@@ -23,13 +23,9 @@ in_record (const ImgTraces &traces, int sample)
 __device__ void
 load_iq (const ImgTraces &traces, const void *in, size_t start, int first, ImgComplex *iq)
 {
-  for (int i = threadIdx.x; i < STRETCH; i += THREADS) {
-    if (!in_record (traces, first + i))
-      continue;
-    size_t index = 2 * (start + (first + i));
-    iq[i] = img_complex (img_traces_number (traces.format, in, index),
-        img_traces_number (traces.format, in, index + 1));
-  }
+  for (int i = threadIdx.x; i < STRETCH; i += THREADS)
+    if (in_record (traces, first + i))
+      iq[i] = img_traces_iq (&traces, in, start, first + i);
 }
 
 /* A window of eight samples slides through registers, so 32 products take three loads. */
@@ -68,11 +64,11 @@ demodulate (const ImgTraces &traces, const void *in, size_t start, int first, Im
 }
 
 __global__ void
-__launch_bounds__ (THREADS)
-    tabulate (const ImgTraces traces, const void *in, size_t first_trace, ImgPair *table)
+__launch_bounds__ (THREADS) tabulate (
+    const __grid_constant__ ImgTraces traces, const void *in, size_t first_trace, ImgPair *table)
 {
   __shared__ ImgComplex iq[STRETCH];
-  const size_t start = (first_trace + blockIdx.x) * traces.samples;
+  const size_t start = img_traces_source (&traces, first_trace + blockIdx.x) * traces.samples;
   const int first = blockIdx.y * ENTRIES;
 
   if (img_traces_are_rf (&traces))

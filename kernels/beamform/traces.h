@@ -24,6 +24,9 @@ IMG_BEGIN_DECLS
 #define IMG_ENTRY_BEFORE 1
 #define IMG_ENTRY_MARGIN 3
 
+/* A late Q is interpolated back from this many samples on either side. */
+#define IMG_Q_REACH 4
+
 /* Coefficients of a polynomial: one pair makes a linear entry, and two a cubic one. */
 typedef struct __attribute__ ((aligned (16))) {
   ImgComplex low, high;
@@ -40,6 +43,14 @@ typedef struct {
   /* For RF: iq[n] = carrier[n] * sum over i of taps[i] * rf[n + i - reach]. */
   int reach, tap_count; /* the count is a multiple of 4 */
   const ImgComplex *taps, *carrier;
+
+  /* For IQ whose Q was sampled apart from its I. */
+  bool moves_q;
+  float q_taps[2 * IMG_Q_REACH + 1];
+
+  /* The input's transmit for each of a frame's `slots` in the table; NULL if they are the same. */
+  const uint32_t *order;
+  uint32_t slots, transmits, channels;
 } ImgTraces;
 
 bool img_traces_init (ImgExec *exec, ImgTraces *traces, const ImgBeamformParams *params);
@@ -47,6 +58,21 @@ bool img_traces_init (ImgExec *exec, ImgTraces *traces, const ImgBeamformParams 
 /* Tabulates `count` traces of `in`, from number `first`. */
 bool img_traces_tabulate_cuda (ImgExec *exec, const ImgTraces *traces, const void *in, size_t first,
     size_t count, ImgPair *table);
+
+/* Tabulates trace number `trace`. An entry's numbers are stored `stride` floats apart. */
+void img_traces_tabulate_cpu (
+    const ImgTraces *traces, const void *in, size_t trace, size_t stride, float *table);
+
+/* Which of the input's traces is number `trace` in the table's order. */
+IMG_INLINE size_t
+img_traces_source (const ImgTraces *traces, size_t trace)
+{
+  if (!traces->order)
+    return trace;
+  size_t slot = trace / traces->channels;
+  size_t transmit = slot / traces->slots * traces->transmits + traces->order[slot % traces->slots];
+  return transmit * traces->channels + trace % traces->channels;
+}
 
 IMG_INLINE bool
 img_traces_are_rf (const ImgTraces *traces)
@@ -62,6 +88,22 @@ img_traces_number (ImgSampleFormat format, const void *in, size_t index)
     return (float) ((const int16_t *) in)[index];
   float value = ((const float *) in)[index];
   return fabsf (value) <= FLT_MAX ? value : 0;
+}
+
+/* A sample of the IQ trace that starts at the input's sample `start`. */
+IMG_INLINE ImgComplex
+img_traces_iq (const ImgTraces *traces, const void *in, size_t start, int sample)
+{
+  ImgComplex iq = { img_traces_number (traces->format, in, 2 * (start + sample)), 0 };
+
+  if (!traces->moves_q)
+    return img_complex (iq.re, img_traces_number (traces->format, in, 2 * (start + sample) + 1));
+  for (int tap = 0; tap <= 2 * IMG_Q_REACH; tap++) {
+    int at = sample + tap - IMG_Q_REACH;
+    at = at < 0 ? 0 : at < traces->samples ? at : traces->samples - 1;
+    iq.im += traces->q_taps[tap] * img_traces_number (traces->format, in, 2 * (start + at) + 1);
+  }
+  return iq;
 }
 
 /* a + scale * b */
