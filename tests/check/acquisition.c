@@ -193,10 +193,14 @@ add_bank_sequence (ImgAcquisition *self)
   }
 }
 
+static gboolean
+same_bytes (gconstpointer a, gconstpointer b, gsize bytes)
+{
+  return a && b ? memcmp (a, b, bytes) == 0 : a == b;
+}
+
 #define CHECK_SAME(a, b, member, count) \
-  ck_assert ((a)->member \
-          ? (b)->member && !memcmp ((a)->member, (b)->member, (count) * sizeof *(a)->member) \
-          : !(b)->member)
+  ck_assert (same_bytes ((a)->member, (b)->member, (count) * sizeof *(a)->member))
 
 static void
 check_same_transmit (const ImgTransmit *a, const ImgTransmit *b)

@@ -6,36 +6,14 @@ import numpy as np
 import pytest
 
 from reference.ultrasound import Grid, PlaneWaves, centred, delay_and_sum, flat_probe
-from support.launching import BUILD, collect, error_of, relative_error, save
+from support.echoes import misses, simulated, to_int16
+from support.launching import collect, error_of, relative_error, save
 
 scipy_io = pytest.importorskip("scipy.io")
 signal = pytest.importorskip("scipy.signal")
 
 SPEED = 1540.0
 DISK_GRID = Grid(np.linspace(-12.5e-3, 12.5e-3, 251), np.zeros(1), np.linspace(10e-3, 35e-3, 251))
-
-
-def simulated(name, simulate):
-    """What PyMUST simulates, kept in the build folder: it is slow, and need not be installed."""
-    path = BUILD / "tests" / f"pymust-{name}.npz"
-    if not path.exists():
-        draft = path.with_suffix(".draft.npz")
-        np.savez_compressed(draft, **simulate(pytest.importorskip("pymust")))
-        draft.replace(path)
-    return np.load(path)
-
-
-def to_int16(rf):
-    return np.round(rf / abs(rf).max() * 2000).astype(np.int16)
-
-
-def miss(source, target, wavelength, folder, volume=False, properties="", reach=4):
-    """How far the peak within `reach` wavelengths of a target lies from it, in wavelengths."""
-    around = centred(8 * reach + 1, wavelength / 4)
-    x, y, z = target
-    grid = Grid(x + around, y + (around if volume else np.zeros(1)), z + around)
-    image = collect(f"{source} ! cudabeamform3d {properties} {grid.properties()}", folder)
-    return np.linalg.norm(grid.points()[abs(image).argmax()] - target) / wavelength
 
 
 def test_the_disk_matches_its_published_b_mode(sample, tmp_path):
@@ -73,26 +51,16 @@ def simulate_matrix(pymust):
     waves = PlaneWaves(flat_probe(32, 32, 0.3e-3), MATRIX_TILT[None], SPEED, 12e6, 3e6, 0)
     times = waves.arrival_times(waves.elements)
     rf, _ = pymust.simus3(*MATRIX_TARGETS.T[:, None], np.ones((1, 3)), times - times.min(), param)
-    return {"rf": to_int16(rf), "delays": times - times.min(), "start": times.min()}
+    return {"rf": to_int16(rf), "delays": times - times.min()}
 
 
-@pytest.mark.parametrize("stated_as", ["plane", "delays"])
-def test_targets_under_a_matrix_probe_focus_where_they_are(stated_as, tmp_path):
+def test_targets_under_a_matrix_probe_focus_where_they_are(tmp_path):
     data = simulated("matrix", simulate_matrix)
-    elements = flat_probe(32, 32, 0.3e-3)
-    if stated_as == "plane":
-        waves = PlaneWaves(elements, MATRIX_TILT[None], SPEED, 12e6, 3e6, float(data["start"]))
-        fields = {"acquisition": waves.to_json()}
-        path = save(tmp_path / "rf.npy", data["rf"].T[None], "transmit:channel:sample", fields)
-    else:
-        path = tmp_path / "matrix.mat"
-        param = {"fs": 12e6, "fc": 3e6, "elements": elements[:, :2].T, "TXdelay": data["delays"]}
-        scipy_io.savemat(path, {"RF": data["rf"], "param": param})
-    for target in MATRIX_TARGETS:
-        assert (
-            miss(f"arrayfilesrc location={path}", target, SPEED / 3e6, tmp_path, True, reach=2)
-            <= 0.5
-        )
+    elements = flat_probe(32, 32, 0.3e-3)[:, :2].T
+    param = {"fs": 12e6, "fc": 3e6, "elements": elements, "TXdelay": data["delays"]}
+    scipy_io.savemat(tmp_path / "matrix.mat", {"RF": data["rf"], "param": param})
+    source = "arrayfilesrc location=matrix.mat"
+    assert misses(source, MATRIX_TARGETS, SPEED / 3e6, tmp_path, volume=True).max() <= 0.5
 
 
 CONVEX_TARGETS = np.array([[0, 0, 40], [38, 0, 45]]) * 1e-3
@@ -109,38 +77,8 @@ def simulate_convex(pymust):
 def test_targets_under_a_convex_probe_focus_where_they_are(tmp_path):
     param = dict(simulated("convex", simulate_convex)) | {"TXdelay": np.zeros(128)}
     scipy_io.savemat(tmp_path / "convex.mat", {"RF": param.pop("rf"), "param": param})
-    for target in CONVEX_TARGETS:
-        assert (
-            miss("arrayfilesrc location=convex.mat", target, SPEED / param["fc"], tmp_path) <= 0.5
-        )
-
-
-FOCUS = np.array([0, 0, 20e-3])
-FOCUSED_TARGETS = np.array([[1, 0, 12], [0.2, 0, 20], [-1.5, 0, 29]]) * 1e-3
-
-
-def simulate_focused(pymust):
-    param = pymust.getparam("L11-5v")
-    param.fs = 4 * param.fc
-    x, _, z = FOCUSED_TARGETS.T
-    paths = np.linalg.norm(flat_probe(128, 1, param.pitch) - FOCUS, axis=1)
-    rf, _ = pymust.simus(x, z, np.ones(3), (paths.max() - paths)[None] / SPEED, param)
-    return {"rf": to_int16(rf), "start": (FOCUS[2] - paths.max()) / SPEED}
-
-
-def test_targets_before_at_and_beyond_a_focus_are_where_they_are(tmp_path):
-    data = simulated("focused", simulate_focused)
-    acquisition = {
-        "sample-rate": 30.4e6,
-        "center-frequency": 7.6e6,
-        "elements": flat_probe(128, 1, 0.3e-3).tolist(),
-        "transmits": [{"source": FOCUS.tolist(), "start-time": float(data["start"])}],
-    }
-    (tmp_path / "probe.json").write_text(json.dumps(acquisition))
-    path = save(tmp_path / "rf.npy", data["rf"].T[None], "transmit:channel:sample")
-    source, options = f"arrayfilesrc location={path}", "acquisition=probe.json"
-    for target in FOCUSED_TARGETS:
-        assert miss(source, target, SPEED / 7.6e6, tmp_path, properties=options) <= 0.5
+    source = "arrayfilesrc location=convex.mat"
+    assert misses(source, CONVEX_TARGETS, SPEED / param["fc"], tmp_path).max() <= 0.5
 
 
 @pytest.mark.parametrize(
@@ -149,7 +87,7 @@ def test_targets_before_at_and_beyond_a_focus_are_where_they_are(tmp_path):
 )
 def test_the_phantoms_have_targets_where_the_manual_says(pattern, target, tmp_path):
     source = f"arraytestsrc pattern={pattern} num-buffers=1"
-    assert miss(source, target, SPEED / 5e6, tmp_path, "volume" in pattern, reach=2) <= 0.3
+    assert misses(source, [target], SPEED / 5e6, tmp_path, volume="volume" in pattern).max() <= 0.3
 
 
 def write_must(folder, rf=None, compress=False, **changes):

@@ -85,3 +85,32 @@ def delay_and_sum(
     sums = (counts * samples * np.exp(2j * np.pi * waves.frequency * times)).sum(axis=(0, 2))
     doubtful = (abs(margin) < 1e-7) | (np.minimum(abs(positions), abs(positions - last)) < 1e-3)
     return np.where(doubtful.any(axis=(0, 2)), np.nan, sums)
+
+
+def huygens_echoes(
+    elements: np.ndarray,
+    delays: np.ndarray,
+    scatterers: np.ndarray,
+    frequency: float,
+    sample_rate: float,
+    samples: int,
+    sound_speed: float = 1540.0,
+) -> np.ndarray:
+    """The analytic signal of a Gaussian pulse's echoes, as transmit:element:sample.
+
+    `elements` is element:point:xyz, and each point sends and receives a spherical wavelet, so no
+    shape of wave front is assumed. `delays` is transmit:element, with NaN for a silent element.
+    """
+    distances = np.linalg.norm(elements[:, :, None] - scatterers, axis=-1)
+    frequencies = np.arange(samples) * sample_rate / samples
+    pulse = np.exp(-(((frequencies / frequency - 1) / 0.3) ** 2))
+    band = np.flatnonzero(pulse > 1e-3)
+    step = np.exp(-2j * np.pi * frequencies[1] * distances / sound_speed)
+    wavelets = step ** band[0] / distances
+    spectra = np.zeros((*delays.shape, samples), complex)
+    for k in band:
+        paths = wavelets.sum(axis=1)
+        sent = np.nan_to_num(np.exp(-2j * np.pi * frequencies[k] * delays)) @ paths
+        spectra[..., k] = pulse[k] * sent @ paths.T
+        wavelets *= step
+    return np.fft.ifft(spectra)
