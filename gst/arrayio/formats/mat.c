@@ -4,6 +4,7 @@
 #include "gst/arrayio/formats/mat.h"
 
 #include "gst/arrayio/formats/formats.h"
+#include "gst/arrayio/formats/h5.h"
 
 #include <string.h>
 
@@ -15,7 +16,6 @@ static const GstImgMatLayout *const layouts[] = { &gst_img_mat_layout_must };
 
 /* matio reports most damage only to one log for the whole process, and HDF5 may not be safe for
  * threads. So calls are made one at a time, between enter() and leave(). */
-static GMutex matio_lock;
 static gchar complaint[160];
 
 static void
@@ -28,7 +28,7 @@ note_complaint (int level, char *message)
 static void
 enter (void)
 {
-  g_mutex_lock (&matio_lock);
+  gst_img_h5_lock ();
   Mat_LogInitFunc ("arrayio", note_complaint);
   *complaint = '\0';
 }
@@ -40,7 +40,7 @@ leave (const GstImgMat *mat, gboolean succeeded, const gchar *what, GError **err
   if (!succeeded && error)
     gst_img_fail_format (error, "%s is damaged or truncated: cannot read %s%s%s", mat->path, what,
         *complaint ? ": " : "", complaint);
-  g_mutex_unlock (&matio_lock);
+  gst_img_h5_unlock ();
   return succeeded;
 }
 
