@@ -258,6 +258,8 @@ to_json (const ImgAcquisition *self)
   if (self->acquisition_rate > 0)
     put_number (text, "acquisition-rate", self->acquisition_rate);
   put_unless_zero (text, "q-delay", self->q_delay);
+  if (self->mixed_from_start)
+    put_text (text, "mixed-from-start", "true");
   if (self->grid[0].size || self->grid[1].size || self->grid[2].size)
     put_grid (text, self->grid);
   put_probe (text, self);

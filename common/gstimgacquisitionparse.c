@@ -19,6 +19,17 @@ static const GstImgJsonRange ORIGIN = { -100, 100, "metres, from -100 to 100" };
 static const GstImgJsonRange SPACING = { 0, 100, "metres, above 0, up to 100" };
 
 static gboolean
+read_flag (const GstImgJson *json, const gchar *key, bool *flag)
+{
+  JsonNode *node = gst_img_json_get (json, key);
+
+  if (node && (!JSON_NODE_HOLDS_VALUE (node) || json_node_get_value_type (node) != G_TYPE_BOOLEAN))
+    return gst_img_json_refuse (json, key, "true or false");
+  *flag = node && json_node_get_boolean (node);
+  return TRUE;
+}
+
+static gboolean
 read_frequencies (const GstImgJson *json, ImgAcquisition *self)
 {
   const gchar *mixer = "demodulation-frequency";
@@ -41,7 +52,8 @@ read_frequencies (const GstImgJson *json, ImgAcquisition *self)
     "seconds, up to one sample period either way" };
   return gst_img_json_read_optional (json, "bandwidth", &BANDWIDTH, &self->bandwidth) &&
       gst_img_json_read_optional (json, "acquisition-rate", &RATE, &self->acquisition_rate) &&
-      gst_img_json_read_optional (json, "q-delay", &within_a_sample, &self->q_delay);
+      gst_img_json_read_optional (json, "q-delay", &within_a_sample, &self->q_delay) &&
+      read_flag (json, "mixed-from-start", &self->mixed_from_start);
 }
 
 static gboolean
@@ -100,8 +112,9 @@ static ImgAcquisition *
 read_acquisition (const GstImgJson *json)
 {
   static const gchar *const keys[] = { "sound-speed", "sample-rate", "center-frequency",
-    "demodulation-frequency", "bandwidth", "start-time", "acquisition-rate", "q-delay", "probe",
-    "elements", "normals", "extents", "sensitivity", "channels", "transmits", "grid", NULL };
+    "demodulation-frequency", "bandwidth", "start-time", "acquisition-rate", "q-delay",
+    "mixed-from-start", "probe", "elements", "normals", "extents", "sensitivity", "channels",
+    "transmits", "grid", NULL };
 
   if (!gst_img_json_check_keys (json, keys))
     return NULL;

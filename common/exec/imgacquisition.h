@@ -43,6 +43,7 @@ typedef struct {
   double bandwidth; /* a fraction of the centre frequency; 0 if unknown */
   double acquisition_rate; /* frames a second; 0 if unknown */
   double q_delay; /* how long after its I each Q was sampled */
+  bool mixed_from_start; /* IQ's mixer has phase 0 at sample 0, not at the transmit's time zero */
   size_t element_count, channel_count, transmit_count;
   ImgVector *elements, *normals; /* normals have length 1 */
   ImgVector *extents; /* from a line element's centre to one end; NULL if the elements are points */

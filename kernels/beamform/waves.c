@@ -151,7 +151,7 @@ init_wave (ImgExec *exec, const ImgBeamformPlan *plan, const ImgAcquisition *acq
   ImgWave *wave = &plan->host_waves[slot];
 
   wave->record_time = start - (traces->interpolation == IMG_INTERPOLATION_NEAREST ? 0.5 : 0);
-  wave->mixer_time = img_traces_are_rf (traces) ? start : 0;
+  wave->mixer_time = img_traces_are_rf (traces) || acquisition->mixed_from_start ? start : 0;
   switch (transmit->kind) {
     case IMG_TRANSMIT_PLANE:
       wave->kind = IMG_WAVE_PLANE;
