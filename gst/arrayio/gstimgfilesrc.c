@@ -38,6 +38,8 @@ static const GstImgProperty properties[] = {
       "The file to read, or a numbered series such as scan-%05d.npy"),
   GST_IMG_PROPERTY_STRING (GstImgFileSrc, options.axes, "axes", GST_IMG_AT_START, NULL,
       "Names for the file's axes, slowest first, such as time:coil:y:x; time is streamed"),
+  GST_IMG_PROPERTY_STRING (GstImgFileSrc, options.variable, "variable", GST_IMG_AT_START, NULL,
+      "Which array of a file that holds several, such as RcvData{2}"),
   GST_IMG_PROPERTY_BOOLEAN (GstImgFileSrc, loop, "loop", GST_IMG_AT_START, FALSE,
       "Repeat the recording for ever; one that fits in memory is read only once"),
   { 0 },
