@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define BEST_DEFLATE_RATIO 1032
 /* Compressed data can only be read from its start, so pages are fetched many at a time. */
 #define CACHE_BYTES ((gsize) 64 << 20)
 
@@ -146,6 +145,16 @@ number_at (enum matio_classes type, gconstpointer data, gsize index)
 }
 
 gdouble *
+gst_img_mat_convert (enum matio_classes type, gconstpointer data, gsize count)
+{
+  gdouble *numbers = g_new (gdouble, count);
+
+  for (gsize i = 0; i < count; i++)
+    numbers[i] = number_at (type, data, i);
+  return numbers;
+}
+
+gdouble *
 gst_img_mat_numbers (const matvar_t *variable, gsize *count)
 {
   *count = 0;
@@ -154,10 +163,7 @@ gst_img_mat_numbers (const matvar_t *variable, gsize *count)
     return NULL;
 
   *count = count_of (variable);
-  gdouble *numbers = g_new (gdouble, *count);
-  for (gsize i = 0; i < *count; i++)
-    numbers[i] = number_at (variable->class_type, variable->data, i);
-  return numbers;
+  return gst_img_mat_convert (variable->class_type, variable->data, *count);
 }
 
 /* Of the real parts of a page, as matio gives them. */
@@ -178,7 +184,7 @@ check_pages (const GstImgMat *mat, const matvar_t *variable, GError **error)
         mat->path, variable->name, variable->rank, count,
         is_numeric (variable) ? "numbers" : "entries that are not numbers");
   for (gint i = 0; i < variable->rank; i++)
-    if (variable->dims[i] > G_MAXINT || count / BEST_DEFLATE_RATIO > mat->size)
+    if (variable->dims[i] > G_MAXINT || count / GST_IMG_BEST_DEFLATE_RATIO > mat->size)
       return gst_img_fail_format (error,
           "%s is damaged: %s claims %zu numbers, more than a file of %" G_GUINT64_FORMAT
           " bytes can hold",
@@ -302,7 +308,7 @@ refuse_contents (GstImgMat *mat, GError **error)
     g_string_append_printf (found, "%s%s", i ? ", " : "", names[i] ? names[i] : "?");
   for (gsize i = 0; i < G_N_ELEMENTS (layouts); i++)
     g_string_append_printf (known, "%s%s", i ? ", or " : "", layouts[i]->contents);
-  gst_img_fail_format (error, "%s holds %s%s; expected %s", mat->path,
+  gst_img_fail_format (error, "%s holds %s%s; expected %s, or a Verasonics workspace", mat->path,
       found->len ? found->str : "no variables", count > shown ? ", ..." : "", known->str);
 }
 

@@ -9,6 +9,7 @@
 #include <matio.h>
 
 #define GST_IMG_MAT_HEADER_BYTES 128
+#define GST_IMG_BEST_DEFLATE_RATIO 1032
 
 typedef struct {
   gchar *path;
@@ -40,6 +41,8 @@ matvar_t *gst_img_mat_read (GstImgMat *mat, const gchar *name, GError **error);
 matvar_t *gst_img_mat_field (matvar_t *structure, const gchar *name);
 /* The values of a real numeric array that has been read, or NULL for anything else. */
 gdouble *gst_img_mat_numbers (const matvar_t *variable, gsize *count);
+/* The same for `count` numbers of a class, as they lie in memory. */
+gdouble *gst_img_mat_convert (enum matio_classes type, gconstpointer data, gsize count);
 
 /* A numeric array too large to read whole. Its pages are the matrices along its third dimension. */
 typedef struct {

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Holds the values of a MAT file, whichever version reads them. */
+#include "gst/arrayio/formats/mattree.h"
+
+#include "gst/arrayio/formats/mat.h"
+
+#include <string.h>
+
+static void
+free_value (gpointer data)
+{
+  GstImgMatValue *value = data;
+
+  g_clear_pointer (&value->fields, g_hash_table_unref);
+  g_free (value->numbers);
+  g_free (value->text);
+  g_free (value->entries);
+  g_free (value->references);
+  g_free (value);
+}
+
+static guint
+hash_leaf (gconstpointer data)
+{
+  const GstImgMatValue *value = data;
+  guint64 hash = value->count, bits = 0;
+
+  for (gsize i = 0; i < value->count; i++) {
+    memcpy (&bits, &value->numbers[i], sizeof bits);
+    hash = (hash ^ bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15;
+  }
+  return (guint) (hash >> 32);
+}
+
+static gboolean
+equal_leaves (gconstpointer first, gconstpointer second)
+{
+  const GstImgMatValue *a = first, *b = second;
+
+  return a->kind == b->kind && memcmp (a->sizes, b->sizes, sizeof a->sizes) == 0 &&
+      (a->count == 0 || memcmp (a->numbers, b->numbers, a->count * sizeof *a->numbers) == 0);
+}
+
+static gsize
+saturated_product (gsize a, gsize b)
+{
+  gsize product = 0;
+  return g_size_checked_mul (&product, a, b) ? product : G_MAXSIZE;
+}
+
+GstImgMatValue *
+gst_img_mat_value_new (GstImgMatTree *tree, const guint64 *sizes, gsize rank)
+{
+  GstImgMatValue *value = g_new (GstImgMatValue, 1);
+
+  *value = (GstImgMatValue){ .sizes = { 1, 1, 1 }, .count = 1 };
+  for (gsize i = 0; i < rank; i++) {
+    value->sizes[MIN (i, 2)] = saturated_product (value->sizes[MIN (i, 2)], sizes[i]);
+    value->count = saturated_product (value->count, sizes[i]);
+  }
+  g_ptr_array_add (tree->values, value);
+  return value;
+}
+
+GstImgMatValue *
+gst_img_mat_value_new_cell (GstImgMatTree *tree, gsize count)
+{
+  GstImgMatValue *cell = gst_img_mat_value_new (tree, (guint64[]){ count }, 1);
+
+  cell->kind = GST_IMG_MAT_CELL;
+  cell->entries = g_new0 (GstImgMatValue *, count);
+  return cell;
+}
+
+GstImgMatValue *
+gst_img_mat_value_finish (GstImgMatTree *tree, GstImgMatValue *value, gboolean is_text)
+{
+  value->kind = is_text ? GST_IMG_MAT_TEXT : GST_IMG_MAT_NUMBERS;
+
+  GstImgMatValue *older = g_hash_table_lookup (tree->leaves, value);
+  if (older) {
+    g_ptr_array_remove_index (tree->values, tree->values->len - 1);
+    return older;
+  }
+  if (is_text) {
+    value->text = g_malloc0 (value->count + 1);
+    for (gsize i = 0; i < value->count; i++)
+      value->text[i] =
+          value->numbers[i] >= ' ' && value->numbers[i] <= '~' ? (gchar) value->numbers[i] : '?';
+  }
+  g_hash_table_add (tree->leaves, value);
+  return value;
+}
+
+gboolean
+gst_img_mat_tree_fail (GstImgMatTree *tree, const gchar *format, ...)
+{
+  va_list arguments;
+
+  va_start (arguments, format);
+  g_autofree gchar *text = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+  return !tree->error && gst_img_fail_format (&tree->error, "%s: %s", tree->input->path, text);
+}
+
+gboolean
+gst_img_mat_tree_check (GstImgMatTree *tree, GError **error)
+{
+  if (!tree->error)
+    return TRUE;
+  g_propagate_error (error, g_steal_pointer (&tree->error));
+  return FALSE;
+}
+
+static const GstImgMatVersion *
+find_version (const GstImgInput *input)
+{
+  guint8 ending[4];
+
+  if (!gst_img_input_read (
+          input, GST_IMG_MAT_HEADER_BYTES - sizeof ending, ending, sizeof ending, NULL))
+    return NULL;
+  if (memcmp (ending, "\0\1IM", sizeof ending) == 0)
+    return &gst_img_mat_version_5;
+  return memcmp (ending, "\0\2IM", sizeof ending) == 0 ? &gst_img_mat_version_73 : NULL;
+}
+
+GstImgMatTree *
+gst_img_mat_tree_open (const gchar *path, GError **error)
+{
+  GstImgInput *input = gst_img_input_open (path, error);
+  if (!input)
+    return NULL;
+
+  g_autoptr (GstImgMatTree) tree = g_new0 (GstImgMatTree, 1);
+  tree->input = input;
+  tree->places = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  tree->variables = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  tree->leaves = g_hash_table_new (hash_leaf, equal_leaves);
+  tree->values = g_ptr_array_new_with_free_func (free_value);
+  tree->version = find_version (input);
+  if (tree->version)
+    tree->version->open (tree);
+  else
+    gst_img_mat_tree_fail (tree, "the header is unknown; expected little-endian MAT v5 to v7.3");
+  return gst_img_mat_tree_check (tree, error) ? g_steal_pointer (&tree) : NULL;
+}
+
+void
+gst_img_mat_tree_free (GstImgMatTree *tree)
+{
+  if (tree->version && tree->version->close)
+    tree->version->close (tree);
+  g_hash_table_unref (tree->places);
+  g_hash_table_unref (tree->variables);
+  g_hash_table_unref (tree->leaves);
+  g_ptr_array_unref (tree->values);
+  g_clear_error (&tree->error);
+  gst_img_input_free (tree->input);
+  g_free (tree);
+}
+
+gboolean
+gst_img_mat_tree_has (const GstImgMatTree *tree, const gchar *name)
+{
+  return g_hash_table_contains (tree->places, name);
+}
+
+static const GstImgMatValue *
+unless_empty (const GstImgMatValue *value)
+{
+  return value && value->count > 0 ? value : NULL;
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
+{
+  GstImgMatValue *value = g_hash_table_lookup (tree->variables, name);
+
+  if (!value && !tree->error && gst_img_mat_tree_has (tree, name)) {
+    value = tree->version->variable (tree, name, bulk);
+    g_hash_table_insert (tree->variables, g_strdup (name), value);
+  }
+  return unless_empty (value);
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_entry (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index)
+{
+  if (!cell || cell->kind != GST_IMG_MAT_CELL || index >= cell->count)
+    return NULL;
+  if (!cell->entries[index] && cell->references && !tree->error)
+    cell->entries[index] = tree->version->entry (tree, cell, index);
+  return unless_empty (cell->entries[index]);
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_field (
+    GstImgMatTree *tree, const GstImgMatValue *structure, gsize index, const gchar *name)
+{
+  if (!structure || structure->kind != GST_IMG_MAT_STRUCT)
+    return NULL;
+  return gst_img_mat_tree_entry (tree, g_hash_table_lookup (structure->fields, name), index);
+}
+
+GstImgSamples *
+gst_img_mat_tree_samples (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once)
+{
+  return tree->version->samples (tree, value, rows_at_once);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The variables of a MAT file as a tree of values. It does what matio cannot: it leaves an array
+ * inside a cell in the file, and holds a struct array of many thousand entries in little memory. */
+#pragma once
+
+#include "common/formats/fileio.h"
+
+/* Far above any table of settings. A larger array counts as GST_IMG_MAT_OTHER. */
+#define GST_IMG_MAT_MAX_NUMBERS ((gsize) 1 << 24)
+
+typedef enum {
+  GST_IMG_MAT_OTHER, /* a function handle, an object, a sparse or complex array, ... */
+  GST_IMG_MAT_NUMBERS, /* logicals too */
+  GST_IMG_MAT_TEXT,
+  GST_IMG_MAT_STRUCT,
+  GST_IMG_MAT_CELL,
+  GST_IMG_MAT_SAMPLES, /* int16, left in the file */
+} GstImgMatKind;
+
+typedef struct _GstImgMatValue GstImgMatValue;
+
+/* It belongs to its tree, in which equal numbers or texts are one and the same value. */
+struct _GstImgMatValue {
+  GstImgMatKind kind;
+  gsize sizes[3], count; /* fastest first; the last size stands for all further ones too */
+  gdouble *numbers;
+  gchar *text;
+  GHashTable *fields; /* of a struct: for each name, a cell with that field of every entry */
+  GstImgMatValue **entries; /* of a cell; NULL where not yet read */
+
+  gboolean bulk; /* of a cell: its arrays are samples */
+  guint64 *references; /* v7.3: the objects of a cell's entries, or that of samples */
+  guint64 variable, offset; /* v5: where the variable starts in the file, and the samples in it */
+};
+
+/* An int16 array of rows x columns x frames, read a few rows at a time. */
+typedef struct _GstImgSamples GstImgSamples;
+struct _GstImgSamples {
+  gsize rows, columns, frames;
+  /* Writes `count` rows of each column of a frame, one column after another. */
+  gboolean (*read) (
+      GstImgSamples *self, gsize frame, gsize first, gsize count, gint16 *out, GError **error);
+  void (*free) (GstImgSamples *self);
+};
+
+typedef struct _GstImgMatTree GstImgMatTree;
+
+typedef struct {
+  void (*open) (GstImgMatTree *tree);
+  GstImgMatValue *(*variable) (GstImgMatTree *tree, const gchar *name, gboolean bulk);
+  GstImgMatValue *(*entry) (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index);
+  GstImgSamples *(*samples) (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once);
+  void (*close) (GstImgMatTree *tree);
+} GstImgMatVersion;
+
+extern const GstImgMatVersion gst_img_mat_version_5, gst_img_mat_version_73;
+
+/* A failure is kept in `error`, and the call returns nothing. So a caller may go on, and check
+ * once. */
+struct _GstImgMatTree {
+  GstImgInput *input;
+  GError *error;
+  const GstImgMatVersion *version;
+  gint64 file; /* v7.3 */
+  GHashTable *places; /* the name of every variable; in v5, with its place in the file */
+  GHashTable *variables, *leaves;
+  GPtrArray *values;
+};
+
+GstImgMatTree *gst_img_mat_tree_open (const gchar *path, GError **error);
+void gst_img_mat_tree_free (GstImgMatTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgMatTree, gst_img_mat_tree_free)
+
+/* Keeps the first failure, after the file's name. Returns FALSE. */
+gboolean gst_img_mat_tree_fail (GstImgMatTree *tree, const gchar *format, ...) G_GNUC_PRINTF (2, 3);
+/* Whether nothing has failed. If something has, the failure moves to `error`. */
+gboolean gst_img_mat_tree_check (GstImgMatTree *tree, GError **error);
+
+gboolean gst_img_mat_tree_has (const GstImgMatTree *tree, const gchar *name);
+/* These three give NULL for what is missing or empty. With `bulk`, int16 arrays become samples. */
+const GstImgMatValue *gst_img_mat_tree_variable (
+    GstImgMatTree *tree, const gchar *name, gboolean bulk);
+const GstImgMatValue *gst_img_mat_tree_entry (
+    GstImgMatTree *tree, const GstImgMatValue *cell, gsize index);
+const GstImgMatValue *gst_img_mat_tree_field (
+    GstImgMatTree *tree, const GstImgMatValue *structure, gsize index, const gchar *name);
+
+/* The result outlives the tree. */
+GstImgSamples *gst_img_mat_tree_samples (
+    GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once);
+/* Samples that fill a file of their own, which this takes. */
+GstImgSamples *gst_img_samples_raw (GstImgInput *input, gsize rows, gsize columns);
+
+/* For the versions. A value has the kind OTHER at first, and `sizes` are the fastest first. */
+GstImgMatValue *gst_img_mat_value_new (GstImgMatTree *tree, const guint64 *sizes, gsize rank);
+GstImgMatValue *gst_img_mat_value_new_cell (GstImgMatTree *tree, gsize count);
+/* Makes the newest value numbers or text, from its `numbers`, and returns it or its older equal. */
+GstImgMatValue *gst_img_mat_value_finish (
+    GstImgMatTree *tree, GstImgMatValue *value, gboolean is_text);

@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Reads the values of a MAT v5 file. An array is a tagged element that holds further ones: its
+ * flags, its sizes, its name, and then its numbers or the arrays within it. */
+#include "gst/arrayio/formats/mat.h"
+#include "gst/arrayio/formats/matstream.h"
+
+#include <string.h>
+
+#define MAX_DEPTH 16
+#define MAX_RANK 32
+#define MAX_NAME_BYTES 4096
+
+typedef struct {
+  GstImgMatTree *tree;
+  GstImgMatStream *stream;
+  guint64 place; /* of the variable in the file */
+  gboolean bulk;
+} Parser;
+
+typedef struct {
+  guint32 type, bytes;
+  guint64 start, next; /* of its contents, and of the element after it */
+} Element;
+
+typedef struct {
+  guint32 class_type;
+  gboolean is_complex;
+  guint64 sizes[MAX_RANK];
+  gsize rank;
+  Element name;
+  guint64 end;
+} Head;
+
+static gboolean
+fail_damaged (const Parser *parser)
+{
+  return gst_img_mat_tree_fail (parser->tree,
+      "the variable at byte %" G_GUINT64_FORMAT " is damaged: its sizes do not match its data",
+      parser->place);
+}
+
+static gboolean
+fetch (const Parser *parser, guint64 offset, gpointer data, gsize bytes)
+{
+  return !parser->tree->error &&
+      gst_img_mat_stream_read (parser->stream, offset, data, bytes, &parser->tree->error);
+}
+
+/* An element of up to four bytes shares its first word between its length and its type. */
+static gboolean
+read_tag (const Parser *parser, guint64 offset, guint64 end, Element *element)
+{
+  guint32 word = 0, bytes = 0;
+
+  if (offset + GST_IMG_MAT_TAG_BYTES > end || !fetch (parser, offset, &word, sizeof word))
+    return fail_damaged (parser);
+  if (word >> 16) {
+    *element = (Element){ word & 0xffff, word >> 16, offset + 4, offset + GST_IMG_MAT_TAG_BYTES };
+    return element->bytes <= 4 || fail_damaged (parser);
+  }
+  if (!fetch (parser, offset + 4, &bytes, sizeof bytes))
+    return FALSE;
+  offset += GST_IMG_MAT_TAG_BYTES;
+  *element = (Element){ word, bytes, offset, offset + GST_ROUND_UP_8 ((guint64) bytes) };
+  return offset + bytes <= end || fail_damaged (parser);
+}
+
+/* An object of a MATLAB class has neither sizes nor a name here. */
+static gboolean
+read_head (const Parser *parser, const Element *array, Head *head)
+{
+  guint32 words[MAX_RANK];
+  Element flags = { 0 }, sizes = { 0 };
+
+  *head = (Head){ .end = array->start + array->bytes };
+  if (!read_tag (parser, array->start, head->end, &flags) ||
+      !fetch (parser, flags.start, words, sizeof *words))
+    return FALSE;
+  head->class_type = words[0] & 0xff;
+  head->is_complex = (words[0] & MAT_F_COMPLEX) != 0;
+  if (head->class_type == MAT_C_OPAQUE)
+    return TRUE;
+
+  if (!read_tag (parser, flags.next, head->end, &sizes) || sizes.bytes > sizeof words ||
+      !fetch (parser, sizes.start, words, sizes.bytes))
+    return fail_damaged (parser);
+  head->rank = sizes.bytes / sizeof *words;
+  for (gsize i = 0; i < head->rank; i++)
+    head->sizes[i] = words[i];
+  return read_tag (parser, sizes.next, head->end, &head->name);
+}
+
+/* The class whose numbers are stored as this type. Any class may be stored as a narrower type. */
+static enum matio_classes
+class_of_type (guint32 type)
+{
+  static const enum matio_classes classes[] = { [MAT_T_INT8] = MAT_C_INT8,
+    [MAT_T_UINT8] = MAT_C_UINT8,
+    [MAT_T_INT16] = MAT_C_INT16,
+    [MAT_T_UINT16] = MAT_C_UINT16,
+    [MAT_T_INT32] = MAT_C_INT32,
+    [MAT_T_UINT32] = MAT_C_UINT32,
+    [MAT_T_SINGLE] = MAT_C_SINGLE,
+    [MAT_T_DOUBLE] = MAT_C_DOUBLE,
+    [MAT_T_INT64] = MAT_C_INT64,
+    [MAT_T_UINT64] = MAT_C_UINT64,
+    [MAT_T_UTF8] = MAT_C_UINT8,
+    [MAT_T_UTF16] = MAT_C_UINT16,
+    [MAT_T_UTF32] = MAT_C_UINT32 };
+
+  return type < G_N_ELEMENTS (classes) ? classes[type] : MAT_C_EMPTY;
+}
+
+static GstImgMatValue *
+read_numbers (const Parser *parser, const Head *head)
+{
+  GstImgMatValue *value = gst_img_mat_value_new (parser->tree, head->sizes, head->rank);
+  gboolean is_text = head->class_type == MAT_C_CHAR;
+  Element data = { 0 };
+
+  if (value->count == 0 || !read_tag (parser, head->name.next, head->end, &data))
+    return value;
+  enum matio_classes stored = class_of_type (data.type);
+  if (stored == MAT_C_EMPTY || data.bytes / Mat_SizeOfClass (stored) != value->count) {
+    if (!is_text) /* a letter may take several bytes, but none of the texts that matter has one */
+      fail_damaged (parser);
+    return value;
+  }
+
+  if (parser->bulk && stored == MAT_C_INT16) {
+    value->kind = GST_IMG_MAT_SAMPLES;
+    value->variable = parser->place;
+    value->offset = data.start;
+  }
+  if (parser->bulk || value->count > GST_IMG_MAT_MAX_NUMBERS)
+    return value;
+
+  g_autofree guint8 *bytes = g_malloc (data.bytes);
+  if (!fetch (parser, data.start, bytes, data.bytes))
+    return value;
+  value->numbers = gst_img_mat_convert (stored, bytes, value->count);
+  return gst_img_mat_value_finish (parser->tree, value, is_text);
+}
+
+static GstImgMatValue *read_array (const Parser *parser, const Element *array, guint depth);
+
+/* Reads `count` arrays into each of `cells`, in turn. It skips those of a cell that is NULL. */
+static void
+read_entries (const Parser *parser, guint64 offset, guint64 end, GstImgMatValue *const *cells,
+    gsize cell_count, gsize count, guint depth)
+{
+  Element array = { .next = offset };
+
+  for (gsize i = 0; i < count * cell_count && read_tag (parser, array.next, end, &array); i++)
+    if (cells[i % cell_count])
+      cells[i % cell_count]->entries[i / cell_count] = read_array (parser, &array, depth + 1);
+}
+
+static gboolean
+has_room (const Parser *parser, const Head *head, gsize count, gsize arrays_each)
+{
+  return count <= (head->end - head->name.start) / GST_IMG_MAT_TAG_BYTES / arrays_each ||
+      fail_damaged (parser);
+}
+
+static void
+read_cell (const Parser *parser, const Head *head, GstImgMatValue *value, guint depth)
+{
+  if (!has_room (parser, head, value->count, 1))
+    return;
+  value->kind = GST_IMG_MAT_CELL;
+  value->entries = g_new0 (GstImgMatValue *, value->count);
+  read_entries (parser, head->name.next, head->end, &value, 1, value->count, depth);
+}
+
+/* Tables with an entry for every pixel, which can outweigh the recording that they belong to. */
+static gboolean
+is_ballast (const gchar *field)
+{
+  return g_str_equal (field, "TXPD") || g_str_equal (field, "Region");
+}
+
+static void
+read_struct (const Parser *parser, const Head *head, GstImgMatValue *value, guint depth)
+{
+  Element length = { 0 }, names = { 0 };
+  guint32 name_bytes = 0;
+
+  if (!read_tag (parser, head->name.next, head->end, &length) ||
+      !fetch (parser, length.start, &name_bytes, sizeof name_bytes) ||
+      !read_tag (parser, length.next, head->end, &names) || name_bytes == 0 ||
+      name_bytes > MIN (names.bytes, MAX_NAME_BYTES) ||
+      !has_room (parser, head, value->count, names.bytes / name_bytes))
+    return;
+
+  gsize field_count = names.bytes / name_bytes;
+  g_autofree GstImgMatValue **cells = g_new0 (GstImgMatValue *, field_count);
+  value->kind = GST_IMG_MAT_STRUCT;
+  value->fields = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  for (gsize i = 0; i < field_count; i++) {
+    g_autofree gchar *name = g_malloc0 (name_bytes + 1);
+    if (!fetch (parser, names.start + i * name_bytes, name, name_bytes))
+      return;
+    if (!is_ballast (name))
+      cells[i] = gst_img_mat_value_new_cell (parser->tree, value->count);
+    g_hash_table_insert (value->fields, g_steal_pointer (&name), cells[i]);
+  }
+  read_entries (parser, names.next, head->end, cells, field_count, value->count, depth);
+}
+
+static GstImgMatValue *
+read_array (const Parser *parser, const Element *array, guint depth)
+{
+  Head head;
+
+  if (array->bytes == 0 || !read_head (parser, array, &head))
+    return NULL;
+  if (head.class_type == MAT_C_CHAR ||
+      (head.class_type >= MAT_C_DOUBLE && head.class_type <= MAT_C_UINT64 && !head.is_complex)) {
+    for (gsize i = 0; i < head.rank; i++)
+      if (head.sizes[i] == 0)
+        return NULL;
+    return read_numbers (parser, &head);
+  }
+
+  GstImgMatValue *value = gst_img_mat_value_new (parser->tree, head.sizes, head.rank);
+  if (value->count > 0 && depth < MAX_DEPTH && head.class_type == MAT_C_CELL)
+    read_cell (parser, &head, value, depth);
+  if (value->count > 0 && depth < MAX_DEPTH && head.class_type == MAT_C_STRUCT)
+    read_struct (parser, &head, value, depth);
+  return value;
+}
+
+static gboolean
+read_root (const Parser *parser, Element *array)
+{
+  return parser->stream && read_tag (parser, 0, gst_img_mat_stream_limit (parser->stream), array);
+}
+
+static GstImgMatValue *
+read_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
+{
+  guint64 place = GPOINTER_TO_SIZE (g_hash_table_lookup (tree->places, name));
+  g_autoptr (GstImgMatStream) stream = gst_img_mat_stream_open (tree->input, place, &tree->error);
+  const Parser parser = { tree, stream, place, bulk };
+  Element array = { 0 };
+
+  GstImgMatValue *value = read_root (&parser, &array) ? read_array (&parser, &array, 0) : NULL;
+  if (!tree->error && !bulk)
+    gst_img_mat_stream_verify (stream, &tree->error);
+  return tree->error ? NULL : value;
+}
+
+static void
+list_variables (GstImgMatTree *tree)
+{
+  guint64 place = GST_IMG_MAT_HEADER_BYTES;
+
+  while (place + GST_IMG_MAT_TAG_BYTES <= tree->input->size && !tree->error) {
+    g_autoptr (GstImgMatStream) stream = gst_img_mat_stream_open (tree->input, place, &tree->error);
+    const Parser parser = { tree, stream, place };
+    gchar name[MAX_NAME_BYTES] = "";
+    Element array = { 0 };
+    Head head;
+
+    if (!read_root (&parser, &array))
+      return;
+    if (array.type == MAT_T_MATRIX && array.bytes > 0 && read_head (&parser, &array, &head) &&
+        head.name.bytes > 0 &&
+        fetch (&parser, head.name.start, name, MIN (head.name.bytes, sizeof name - 1)))
+      g_hash_table_insert (tree->places, g_strdup (name), GSIZE_TO_POINTER (place));
+    place = gst_img_mat_stream_next (stream);
+  }
+}
+
+const GstImgMatVersion gst_img_mat_version_5 = {
+  .open = list_variables,
+  .variable = read_variable,
+  .samples = gst_img_mat_stream_samples,
+};

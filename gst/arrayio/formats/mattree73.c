@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Reads the values of a MAT v7.3 file, which is HDF5 with the sizes reversed. A cell holds object
+ * references, which are followed only on demand. So does each field of a struct array. */
+#include "gst/arrayio/formats/h5.h"
+#include "gst/arrayio/formats/mattree.h"
+
+#define CACHE_SLOTS 100003
+
+G_STATIC_ASSERT (sizeof (hobj_ref_t) == sizeof (guint64));
+
+static gboolean
+succeeded (GstImgMatTree *tree, gint64 status)
+{
+  return status >= 0 ||
+      gst_img_mat_tree_fail (tree, "a variable is damaged: %s", gst_img_h5_complaint ());
+}
+
+static GstImgMatValue *
+new_value (GstImgMatTree *tree, hid_t dataset)
+{
+  g_auto (GstImgH5Id) space = H5Dget_space (dataset);
+  hsize_t reversed[H5S_MAX_RANK];
+  guint64 sizes[H5S_MAX_RANK];
+  int rank = H5Sget_simple_extent_dims (space, reversed, NULL);
+
+  /* The dataset of an empty array holds its sizes. */
+  if (rank < 0 || H5Aexists (dataset, "MATLAB_empty") > 0)
+    return gst_img_mat_value_new (tree, (guint64[]){ 0 }, 1);
+  for (int i = 0; i < rank; i++)
+    sizes[i] = reversed[rank - 1 - i];
+  return gst_img_mat_value_new (tree, sizes, (gsize) rank);
+}
+
+static gboolean
+read_whole (GstImgMatTree *tree, hid_t dataset, hid_t type, gpointer data)
+{
+  return succeeded (tree, H5Dread (dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
+}
+
+static void
+refer (GstImgMatTree *tree, GstImgMatValue *value, hid_t parent, const gchar *name)
+{
+  value->references = g_new0 (guint64, 1);
+  succeeded (tree, H5Rcreate (value->references, parent, name, H5R_OBJECT, -1));
+}
+
+static GstImgMatValue *
+read_dataset (GstImgMatTree *tree, hid_t dataset, gboolean bulk)
+{
+  g_auto (GstImgH5Id) type = H5Dget_type (dataset);
+  H5T_class_t stored = H5Tget_class (type);
+  GstImgMatValue *value = new_value (tree, dataset);
+
+  if (value->count > 0 && bulk && H5Tequal (type, H5T_STD_I16LE) > 0) {
+    value->kind = GST_IMG_MAT_SAMPLES;
+    refer (tree, value, dataset, ".");
+    return value;
+  }
+  if (value->count == 0 || value->count > GST_IMG_MAT_MAX_NUMBERS)
+    return value;
+  if (stored == H5T_REFERENCE) {
+    value->kind = GST_IMG_MAT_CELL;
+    value->bulk = bulk;
+    value->entries = g_new0 (GstImgMatValue *, value->count);
+    value->references = g_new0 (guint64, value->count);
+    read_whole (tree, dataset, H5T_STD_REF_OBJ, value->references);
+    return value;
+  }
+  if (bulk || (stored != H5T_INTEGER && stored != H5T_FLOAT) ||
+      H5Aexists (dataset, "MATLAB_object_decode") > 0)
+    return value;
+
+  g_autofree gchar *class_name =
+      stored == H5T_INTEGER ? gst_img_h5_attribute_text (dataset, ".", "MATLAB_class") : NULL;
+  value->numbers = g_new0 (gdouble, value->count);
+  read_whole (tree, dataset, H5T_NATIVE_DOUBLE, value->numbers);
+  return gst_img_mat_value_finish (tree, value, g_strcmp0 (class_name, "char") == 0);
+}
+
+/* References with no class are the entries of a struct array. With one, they are a cell. */
+static gboolean
+lists_entries (hid_t object)
+{
+  if (H5Iget_type (object) != H5I_DATASET)
+    return FALSE;
+
+  g_auto (GstImgH5Id) type = H5Dget_type (object);
+  return H5Tget_class (type) == H5T_REFERENCE && H5Aexists (object, "MATLAB_class") == 0;
+}
+
+typedef struct {
+  GstImgMatTree *tree;
+  GstImgMatValue *structure;
+} Owner;
+
+static herr_t
+add_field (hid_t group, const char *name, const H5L_info_t *link, void *data)
+{
+  const Owner *owner = data;
+  GstImgMatValue *cell = NULL;
+
+  if (link->type != H5L_TYPE_HARD)
+    return 0;
+  g_auto (GstImgH5Id) object = H5Oopen (group, name, H5P_DEFAULT);
+  if (!succeeded (owner->tree, object))
+    return -1;
+  if (lists_entries (object)) {
+    cell = read_dataset (owner->tree, object, FALSE);
+    if (cell->kind == GST_IMG_MAT_CELL)
+      owner->structure->count = MAX (owner->structure->count, cell->count);
+  } else {
+    cell = gst_img_mat_value_new_cell (owner->tree, 1);
+    refer (owner->tree, cell, group, name);
+  }
+  g_hash_table_insert (owner->structure->fields, g_strdup (name), cell);
+  return 0;
+}
+
+static GstImgMatValue *
+read_group (GstImgMatTree *tree, hid_t group)
+{
+  g_autofree gchar *class_name = gst_img_h5_attribute_text (group, ".", "MATLAB_class");
+  Owner owner = { tree, gst_img_mat_value_new (tree, NULL, 0) };
+
+  if (!class_name || g_str_equal (class_name, "struct")) {
+    owner.structure->kind = GST_IMG_MAT_STRUCT;
+    owner.structure->fields = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+    succeeded (tree, H5Literate (group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_field, &owner));
+  }
+  return owner.structure;
+}
+
+/* Takes `opened`. */
+static GstImgMatValue *
+read_object (GstImgMatTree *tree, hid_t opened, gboolean bulk)
+{
+  g_auto (GstImgH5Id) object = opened;
+
+  if (!succeeded (tree, object))
+    return NULL;
+  GstImgMatValue *value = H5Iget_type (object) == H5I_DATASET ? read_dataset (tree, object, bulk)
+                                                              : read_group (tree, object);
+  return tree->error ? NULL : value;
+}
+
+static GstImgMatValue *
+read_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
+{
+  GST_IMG_H5_LOCKED;
+  return read_object (tree, H5Oopen (tree->file, name, H5P_DEFAULT), bulk);
+}
+
+static GstImgMatValue *
+read_entry (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index)
+{
+  GST_IMG_H5_LOCKED;
+  return read_object (tree,
+      H5Rdereference2 (tree->file, H5P_DEFAULT, H5R_OBJECT, &cell->references[index]), cell->bulk);
+}
+
+typedef struct {
+  GstImgSamples parent;
+  hid_t dataset;
+} Samples;
+
+static gboolean
+read_samples (
+    GstImgSamples *samples, gsize frame, gsize first, gsize count, gint16 *out, GError **error)
+{
+  GST_IMG_H5_LOCKED;
+  hid_t dataset = ((Samples *) samples)->dataset;
+  const hsize_t start[] = { frame, 0, first }, sizes[] = { 1, samples->columns, count };
+  g_auto (GstImgH5Id) stored = H5Dget_space (dataset);
+  int rank = H5Sget_simple_extent_ndims (stored), absent = 3 - rank;
+  g_auto (GstImgH5Id) wanted = H5Screate_simple (rank, sizes + absent, NULL);
+
+  if (H5Sselect_hyperslab (stored, H5S_SELECT_SET, start + absent, NULL, sizes + absent, NULL) >=
+          0 &&
+      H5Dread (dataset, H5T_NATIVE_INT16, wanted, stored, H5P_DEFAULT, out) >= 0)
+    return TRUE;
+  g_autofree gchar *complaint = g_strdup (gst_img_h5_complaint ());
+  return gst_img_h5_fail (dataset, ".", error, "is damaged in frame %zu: %s", frame + 1, complaint);
+}
+
+static void
+free_samples (GstImgSamples *samples)
+{
+  gst_img_h5_close (((Samples *) samples)->dataset);
+  g_free (samples);
+}
+
+/* Makes room for all the chunks that one read touches, so that none is inflated twice. */
+static gboolean
+size_cache (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once, hid_t access)
+{
+  g_auto (GstImgH5Id) dataset =
+      H5Rdereference2 (tree->file, H5P_DEFAULT, H5R_OBJECT, value->references);
+  g_auto (GstImgH5Id) space = H5Dget_space (dataset);
+  g_auto (GstImgH5Id) layout = H5Dget_create_plist (dataset);
+  int rank = H5Sget_simple_extent_ndims (space);
+  hsize_t chunk[] = { 1, 1, 1 };
+
+  if (rank < 1 || rank > 3)
+    return gst_img_mat_tree_fail (
+        tree, "the samples have %d dimensions; expected rows, columns and frames", rank);
+  if (H5Pget_layout (layout) == H5D_CHUNKED)
+    H5Pget_chunk (layout, rank, chunk + 3 - rank);
+  gsize count = chunk[0] * (value->sizes[1] + chunk[1]) * (rows_at_once + 2 * chunk[2]);
+  return succeeded (tree, H5Pset_chunk_cache (access, CACHE_SLOTS, count * sizeof (gint16), 0));
+}
+
+static GstImgSamples *
+open_samples (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once)
+{
+  GST_IMG_H5_LOCKED;
+  g_auto (GstImgH5Id) access = H5Pcreate (H5P_DATASET_ACCESS);
+
+  if (!size_cache (tree, value, rows_at_once, access))
+    return NULL;
+  hid_t dataset = H5Rdereference2 (tree->file, access, H5R_OBJECT, value->references);
+  if (!succeeded (tree, dataset))
+    return NULL;
+
+  Samples *self = g_new (Samples, 1);
+  *self =
+      (Samples){ { value->sizes[0], value->sizes[1], value->sizes[2], read_samples, free_samples },
+        dataset };
+  return &self->parent;
+}
+
+static herr_t
+add_variable (hid_t group, const char *name, const H5L_info_t *link, void *places)
+{
+  if (link->type == H5L_TYPE_HARD)
+    g_hash_table_insert (places, g_strdup (name), NULL);
+  return 0;
+}
+
+/* Each of the many small objects is read once, and HDF5's cache of them would grow to tens of
+ * megabytes in the file, which is hundreds in memory. */
+static void
+limit_object_cache (hid_t file)
+{
+  H5AC_cache_config_t cache = { .version = H5AC__CURR_CACHE_CONFIG_VERSION };
+
+  if (H5Fget_mdc_config (file, &cache) < 0)
+    return;
+  cache.set_initial_size = TRUE;
+  cache.initial_size = cache.min_size = cache.max_size = (gsize) 128 << 10;
+  H5Fset_mdc_config (file, &cache);
+}
+
+static void
+open_file (GstImgMatTree *tree)
+{
+  GST_IMG_H5_LOCKED;
+
+  tree->file = gst_img_h5_open_file (tree->input->path, &tree->error);
+  if (tree->error)
+    return;
+  limit_object_cache (tree->file);
+  succeeded (tree,
+      H5Literate (tree->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_variable, tree->places));
+}
+
+static void
+close_file (GstImgMatTree *tree)
+{
+  if (tree->file >= 0)
+    gst_img_h5_close (tree->file);
+}
+
+const GstImgMatVersion gst_img_mat_version_73 = { open_file, read_variable, read_entry,
+  open_samples, close_file };
