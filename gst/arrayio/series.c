@@ -8,6 +8,7 @@
 #include "common/formats/gstimgfile.h"
 #include "gst/arrayio/formats/formats.h"
 #include "gst/arrayio/numbering.h"
+#include "gst/arrayio/verasonics/recording.h"
 
 #define MAX_FIRST_NUMBER 99999
 
@@ -17,17 +18,26 @@ typedef struct {
   gchar *axes, *variable;
   guint64 first_number;
   GArray *ends; /* of guint64: for each file, the step after its last */
+  GstImgMatTree *workspace; /* that describes blocks of Verasonics samples, once one needs it */
 
   GstImgReader *file;
   guint64 file_first, file_end; /* the steps that it holds */
 } Series;
 
 static GstImgReader *
-open_file (const gchar *path, const GstImgReadOptions *options, GError **error)
+open_file (
+    const gchar *path, const GstImgReadOptions *options, GstImgMatTree **workspace, GError **error)
 {
   static const GstImgFormat *const formats[] = { &gst_img_format_mat, &gst_img_format_ply, NULL };
 
-  return gst_img_file_open (path, formats, options, error);
+  if (gst_img_verasonics_claims (path, options))
+    return gst_img_verasonics_open (path, options, workspace, error);
+  if (!gst_img_verasonics_is_raw (path))
+    return gst_img_file_open (path, formats, options, error);
+
+  /* Content comes before the name. */
+  GstImgReader *reader = gst_img_file_open (path, formats, options, NULL);
+  return reader ? reader : gst_img_verasonics_open (path, options, workspace, error);
 }
 
 static gboolean
@@ -68,10 +78,10 @@ check_member (const Series *self, const gchar *path, const GstImgInfo *info, gbo
 }
 
 static GstImgReader *
-open_member (const Series *self, const gchar *path, GError **error)
+open_member (Series *self, const gchar *path, GError **error)
 {
   const GstImgReadOptions options = { self->axes, self->variable };
-  return open_file (path, &options, error);
+  return open_file (path, &options, &self->workspace, error);
 }
 
 static guint64
@@ -146,6 +156,7 @@ series_close (GstImgReader *reader)
   Series *self = (Series *) reader;
 
   g_clear_pointer (&self->file, gst_img_reader_free);
+  g_clear_pointer (&self->workspace, gst_img_mat_tree_free);
   gst_img_numbering_free (self->numbering);
   g_array_unref (self->ends);
   g_free (self->variable);
@@ -195,14 +206,16 @@ survey (Series *self, const gchar *location, GError **error)
 GstImgReader *
 gst_img_series_open (const gchar *location, const GstImgReadOptions *options, GError **error)
 {
+  g_autoptr (GstImgMatTree) workspace = NULL;
+
   if (location && gst_img_file_exists (location))
-    return open_file (location, options, error);
+    return open_file (location, options, &workspace, error);
 
   g_autoptr (GstImgNumbering) numbering = gst_img_numbering_new (location, error);
   if (!numbering)
     return NULL;
   if (!gst_img_numbering_counts (numbering))
-    return open_file (numbering->text->str, options, error);
+    return open_file (numbering->text->str, options, &workspace, error);
 
   Series *self = g_new0 (Series, 1);
   g_autoptr (GstImgReader) reader = &self->reader;

@@ -1,0 +1,380 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Pairs samples with their workspace, and plays their frames in the order of recording. */
+#include "gst/arrayio/verasonics/recording.h"
+
+#include "gst/arrayio/verasonics/scanner.h"
+
+#include <string.h>
+
+/* The frames of one receive buffer. */
+typedef struct {
+  GstImgScannerFrames *frames;
+  GstImgSamples *samples;
+  gsize oldest, count;
+  gint16 *span; /* the rows of one step */
+} Part;
+
+typedef struct {
+  GstImgReader parent;
+  GPtrArray *parts;
+} Recording;
+
+typedef struct {
+  GstImgMatTree *setup;
+  gboolean is_own; /* saved with these samples, so that its lastFrame holds for them */
+  gsize buffer; /* 0 unless one is asked for */
+} Source;
+
+static gboolean
+has_suffix (const gchar *path, const gchar *suffix)
+{
+  const gchar *dot = strrchr (path, '.');
+  return dot && g_ascii_strcasecmp (dot, suffix) == 0;
+}
+
+gboolean
+gst_img_verasonics_is_raw (const gchar *path)
+{
+  return has_suffix (path, ".bin");
+}
+
+static gboolean
+is_workspace (const GstImgMatTree *tree)
+{
+  return tree && (gst_img_mat_tree_has (tree, "Trans") || gst_img_mat_tree_has (tree, "Receive"));
+}
+
+/* The number in RcvData{N}, or 0. */
+static gsize
+buffer_named (const gchar *variable)
+{
+  const gchar *prefix = "RcvData{";
+  gchar *end = NULL;
+
+  if (!variable || !g_str_has_prefix (variable, prefix))
+    return 0;
+  guint64 number = g_ascii_strtoull (variable + strlen (prefix), &end, 10);
+  return g_str_equal (end, "}") && number <= G_MAXINT ? number : 0;
+}
+
+gboolean
+gst_img_verasonics_claims (const gchar *path, const GstImgReadOptions *options)
+{
+  if (options->variable && !buffer_named (options->variable))
+    return FALSE;
+
+  g_autoptr (GstImgMatTree) tree = gst_img_mat_tree_open (path, NULL);
+  return tree &&
+      (gst_img_mat_tree_has (tree, "RcvData") ||
+          (is_workspace (tree) &&
+              !(gst_img_mat_tree_has (tree, "RF") && gst_img_mat_tree_has (tree, "param"))));
+}
+
+static gchar *
+stem_of (const gchar *path)
+{
+  const gchar *dot = strrchr (path, '.');
+  return dot && !strchr (dot, G_DIR_SEPARATOR) ? g_strndup (path, dot - path) : g_strdup (path);
+}
+
+static gboolean
+holds_workspace (const gchar *path)
+{
+  g_autoptr (GstImgMatTree) tree = gst_img_mat_tree_open (path, NULL);
+  return is_workspace (tree);
+}
+
+static gboolean
+is_workspace_file (const gchar *path)
+{
+  return has_suffix (path, ".mat") && holds_workspace (path);
+}
+
+/* The file in the folder of `path` that `suits`, if there is exactly one. */
+static gchar *
+only_neighbour (const gchar *path, gboolean (*suits) (const gchar *path))
+{
+  g_autofree gchar *folder = g_path_get_dirname (path), *found = NULL;
+  g_autoptr (GDir) listing = g_dir_open (folder, 0, NULL);
+
+  for (const gchar *name; listing && (name = g_dir_read_name (listing));) {
+    g_autofree gchar *other = g_build_filename (folder, name, NULL);
+    if (!suits (other))
+      continue;
+    if (found)
+      return NULL;
+    found = g_steal_pointer (&other);
+  }
+  return g_steal_pointer (&found);
+}
+
+/* For scan-007.bin: scan.mat, or else the folder's only workspace. */
+static GstImgMatTree *
+open_shared_workspace (const gchar *path, GError **error)
+{
+  g_autofree gchar *stem = stem_of (path);
+  gsize length = strlen (stem);
+
+  while (length > 0 && g_ascii_isdigit (stem[length - 1]))
+    length--;
+  while (length > 0 && strchr ("-_. ", stem[length - 1]))
+    length--;
+  g_autofree gchar *named = g_strdup_printf ("%.*s.mat", (gint) length, stem);
+  g_autofree gchar *found =
+      holds_workspace (named) ? g_strdup (named) : only_neighbour (path, is_workspace_file);
+  if (found)
+    return gst_img_mat_tree_open (found, error);
+  gst_img_fail_format (error,
+      "%s is taken for Verasonics samples, but Trans and Receive are missing; expected them in %s, "
+      "or in just one MAT file of that folder",
+      path, named);
+  return NULL;
+}
+
+static void
+free_part (Part *part)
+{
+  g_clear_pointer (&part->frames, gst_img_scanner_frames_free);
+  if (part->samples)
+    part->samples->free (part->samples);
+  g_free (part->span);
+  g_free (part);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Part, free_part)
+
+static gsize
+longest_span (const GstImgScannerFrames *frames)
+{
+  gsize longest = 0, first = 0;
+
+  for (gsize step = 0; step < gst_img_scanner_frames_steps (frames); step++)
+    longest = MAX (longest, gst_img_scanner_frames_span (frames, step, &first));
+  return longest;
+}
+
+static gboolean
+read_span (const Part *part, gsize frame, gsize step, GError **error)
+{
+  gsize first = 0, rows = gst_img_scanner_frames_span (part->frames, step, &first);
+  return part->samples->read (part->samples, frame, first, rows, part->span, error);
+}
+
+/* A whole buffer is a ring whose newest frame is lastFrame. If the frame after that is still
+ * blank, the ring has not yet come round. */
+static gboolean
+find_order (Part *part, const Source *source, gsize buffer, GError **error)
+{
+  const GstImgRecord resource = gst_img_record_variable (source->setup, "Resource", TRUE);
+  const GstImgRecord buffers = gst_img_record_child (&resource, "RcvBuffer");
+  const GstImgRecord ring = gst_img_record_at (&buffers, buffer);
+  gsize count = part->count = part->samples->frames, first = 0;
+
+  if (!source->is_own ||
+      gst_img_record_whole (&ring, "numFrames", 0, G_MAXINT, (gdouble) count) != count)
+    return gst_img_mat_tree_check (source->setup, error);
+  gsize newest = gst_img_record_whole (&ring, "lastFrame", 0, count, 0);
+  if (!gst_img_mat_tree_check (source->setup, error))
+    return FALSE;
+  if (newest == 0 || newest == count)
+    return TRUE;
+  if (!read_span (part, newest, 0, error))
+    return FALSE;
+
+  gsize values = gst_img_scanner_frames_span (part->frames, 0, &first) * part->samples->columns;
+  while (values > 0 && part->span[values - 1] == 0)
+    values--;
+  if (values > 0)
+    part->oldest = newest;
+  else
+    part->count = newest;
+  return TRUE;
+}
+
+/* Takes `taken`, which has its frames and samples. */
+static gboolean
+add_part (Recording *self, Part *taken, const Source *source, gsize buffer, GError **error)
+{
+  g_ptr_array_add (self->parts, taken);
+  taken->span = g_try_new (gint16, longest_span (taken->frames) * taken->samples->columns);
+  if (!taken->span)
+    return gst_img_fail_memory (
+        error, "There is no room for a frame of %s", source->setup->input->path);
+  if (!find_order (taken, source, buffer, error))
+    return FALSE;
+  if (!self->parent.info)
+    self->parent.info = gst_img_info_copy (gst_img_scanner_frames_info (taken->frames));
+  self->parent.steps += taken->count * gst_img_scanner_frames_steps (taken->frames);
+  return TRUE;
+}
+
+static gboolean
+add_raw_file (Recording *self, const gchar *path, const Source *source, GError **error)
+{
+  g_autoptr (GstImgInput) input = gst_img_input_open (path, error);
+  g_autoptr (Part) part = g_new0 (Part, 1);
+  gsize buffer = source->buffer ? source->buffer : gst_img_scanner_first_buffer (source->setup);
+  gsize rows = 0, columns = 0;
+
+  if (!input || !(part->frames = gst_img_scanner_frames_new (source->setup, buffer, NULL, error)))
+    return FALSE;
+  gst_img_scanner_frames_shape (part->frames, &rows, &columns);
+  if (input->size == 0 || input->size % gst_img_scanner_frames_bytes (part->frames) != 0)
+    return gst_img_fail_format (error,
+        "%s has %" G_GUINT64_FORMAT " bytes; expected whole frames of %zu x %zu int16, which are "
+        "rowsPerFrame and colsPerFrame in %s",
+        path, input->size, rows, columns, source->setup->input->path);
+  part->samples = gst_img_samples_raw (g_steal_pointer (&input), rows, columns);
+  return add_part (self, g_steal_pointer (&part), source, buffer, error);
+}
+
+/* NULL if the buffer is empty. A lone array stands for the buffer in use. */
+static const GstImgMatValue *
+stored_buffer (GstImgMatTree *file, const Source *source, gsize buffer)
+{
+  const GstImgMatValue *all = gst_img_mat_tree_variable (file, "RcvData", TRUE);
+
+  if (!all || all->kind == GST_IMG_MAT_CELL)
+    return gst_img_mat_tree_entry (file, all, buffer - 1);
+  return buffer == MAX (source->buffer, 1) ? all : NULL;
+}
+
+/* Takes `frames`. */
+static gboolean
+add_stored (Recording *self, GstImgMatTree *file, const Source *source, gsize buffer,
+    GstImgScannerFrames *frames, GError **error)
+{
+  g_autoptr (Part) part = g_new0 (Part, 1);
+
+  part->frames = frames;
+  part->samples =
+      gst_img_mat_tree_samples (file, stored_buffer (file, source, buffer), longest_span (frames));
+  return gst_img_mat_tree_check (file, error) &&
+      add_part (self, g_steal_pointer (&part), source, buffer, error);
+}
+
+/* The buffer that is asked for. Or else the first that holds anything, and those that go on with
+ * its sequence. */
+static gboolean
+add_buffers (Recording *self, GstImgMatTree *file, const Source *source, GError **error)
+{
+  const GstImgMatValue *all = gst_img_mat_tree_variable (file, "RcvData", TRUE);
+  gsize count = all && all->kind == GST_IMG_MAT_CELL ? all->count : 1;
+  gsize buffer = MAX (source->buffer, 1), last = source->buffer ? source->buffer : count;
+
+  while (buffer < last && !stored_buffer (file, source, buffer))
+    buffer++;
+  const GstImgMatValue *stored = stored_buffer (file, source, buffer);
+  if (!stored || stored->kind != GST_IMG_MAT_SAMPLES)
+    gst_img_mat_tree_fail (file, "RcvData{%zu} is %s; expected int16 samples", buffer,
+        stored ? "of another class" : "missing or empty");
+  if (!gst_img_mat_tree_check (file, error))
+    return FALSE;
+
+  GstImgScannerFrames *frames = gst_img_scanner_frames_new (source->setup, buffer, stored, error);
+  if (!frames || !add_stored (self, file, source, buffer, frames, error))
+    return FALSE;
+  while (++buffer <= last) {
+    stored = stored_buffer (file, source, buffer);
+    g_autoptr (GstImgScannerFrames) next = stored && stored->kind == GST_IMG_MAT_SAMPLES
+        ? gst_img_scanner_frames_new (source->setup, buffer, stored, NULL)
+        : NULL;
+    if (!next || !gst_img_scanner_frames_continue (frames, next))
+      continue;
+    frames = g_steal_pointer (&next);
+    if (!add_stored (self, file, source, buffer, frames, error))
+      return FALSE;
+  }
+  return gst_img_mat_tree_check (file, error);
+}
+
+static gboolean
+add_raw_beside (Recording *self, const gchar *path, const Source *source, GError **error)
+{
+  g_autofree gchar *stem = stem_of (path), *named = g_strconcat (stem, ".bin", NULL);
+  g_autofree gchar *found = g_file_test (named, G_FILE_TEST_EXISTS)
+      ? g_strdup (named)
+      : only_neighbour (path, gst_img_verasonics_is_raw);
+
+  if (!found)
+    return gst_img_fail_format (error,
+        "%s: RcvData is missing; expected it there, or raw frames in %s. For blocks of frames, "
+        "give "
+        "their own location",
+        path, named);
+  return add_raw_file (self, found, source, error);
+}
+
+static gboolean
+add_file (Recording *self, const gchar *path, gsize buffer, GstImgMatTree **shared, GError **error)
+{
+  gboolean is_raw = gst_img_verasonics_is_raw (path) && !holds_workspace (path);
+  g_autofree gchar *stem = stem_of (path), *twin = g_strconcat (stem, ".mat", NULL);
+  g_autoptr (GstImgMatTree) file = NULL;
+
+  if (is_raw) {
+    g_autoptr (GstImgInput) readable = gst_img_input_open (path, error);
+    if (!readable)
+      return FALSE;
+  }
+  if ((!is_raw || g_file_test (twin, G_FILE_TEST_EXISTS)) &&
+      !(file = gst_img_mat_tree_open (is_raw ? twin : path, error)))
+    return FALSE;
+
+  gboolean is_own = is_workspace (file);
+  if (!is_own && !*shared && !(*shared = open_shared_workspace (path, error)))
+    return FALSE;
+  const Source source = { is_own ? file : *shared, is_own, buffer };
+  if (is_raw)
+    return add_raw_file (self, path, &source, error);
+  if (gst_img_mat_tree_variable (file, "RcvData", TRUE) || file->error)
+    return add_buffers (self, file, &source, error);
+  return add_raw_beside (self, path, &source, error);
+}
+
+static gboolean
+read_step (GstImgReader *reader, guint64 step, gpointer data, GError **error)
+{
+  for (Part **next = (Part **) ((Recording *) reader)->parts->pdata;; next++) {
+    const Part *part = *next;
+    gsize packed = gst_img_scanner_frames_steps (part->frames);
+
+    if (step >= part->count * packed) {
+      step -= part->count * packed;
+      continue;
+    }
+    if (!read_span (part, (part->oldest + step / packed) % part->count, step % packed, error))
+      return FALSE;
+    gst_img_scanner_frames_unpack_span (part->frames, part->span, step % packed, data);
+    return TRUE;
+  }
+}
+
+static void
+close_reader (GstImgReader *reader)
+{
+  g_ptr_array_unref (((Recording *) reader)->parts);
+}
+
+GstImgReader *
+gst_img_verasonics_open (
+    const gchar *path, const GstImgReadOptions *options, GstImgMatTree **shared, GError **error)
+{
+  gsize buffer = buffer_named (options->variable);
+
+  if (options->axes || (options->variable && !buffer)) {
+    gst_img_fail_settings (error,
+        "%s=%s does not apply to the Verasonics recording %s; expected at most variable=RcvData{N}",
+        options->axes ? "axes" : "variable", options->axes ? options->axes : options->variable,
+        path);
+    return NULL;
+  }
+
+  Recording *self = g_new0 (Recording, 1);
+  g_autoptr (GstImgReader) reader = &self->parent;
+  self->parts = g_ptr_array_new_with_free_func ((GDestroyNotify) free_part);
+  reader->read = read_step;
+  reader->close = close_reader;
+  return add_file (self, path, buffer, shared, error) ? g_steal_pointer (&reader) : NULL;
+}

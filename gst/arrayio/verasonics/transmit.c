@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Turns a TX into a transmit. Its delays are what the hardware did, and Steer, focus and Origin
+ * only what the script meant. So a wave is called plane or spherical only if the delays agree. */
+#include "gst/arrayio/verasonics/scanner.h"
+
+/* How far a delay may stray from such a wave, in periods: more than the clock's rounding. */
+#define TOLERANCE 0.1
+
+/* When a wave passes a point on the probe's face, on the wave's own clock and in metres. */
+static gdouble
+path_to (const ImgTransmit *wave, gboolean is_focus, ImgVector point)
+{
+  if (wave->kind == IMG_TRANSMIT_PLANE)
+    return img_vector_dot (img_transmit_direction (wave), point);
+
+  gdouble beyond = img_vector_distance (point, wave->source) - img_vector_length (wave->source);
+  return is_focus ? -beyond : beyond;
+}
+
+/* If the delays make `wave`, restates the transmit as that, and on its clock. A line element fires
+ * along all of its length at once, so both of its ends must agree too. */
+static gboolean
+restate (const ImgAcquisition *acquisition, ImgTransmit wave, ImgTransmit *transmit)
+{
+  gboolean is_source = wave.kind == IMG_TRANSMIT_SOURCE;
+  gboolean is_focus = is_source && img_acquisition_is_focus (acquisition, wave.source);
+  gdouble least = INFINITY, most = -INFINITY;
+  gsize count = acquisition->element_count, firing = 0;
+
+  for (gsize i = 0; i < count; i++) {
+    if (isnan (transmit->delays[i]))
+      continue;
+    ImgVector extent = acquisition->extents ? acquisition->extents[i] : img_vector (0, 0, 0);
+    for (gint end = -1; end <= 1; end++) {
+      gdouble path =
+          path_to (&wave, is_focus, img_vector_step (acquisition->elements[i], end, extent));
+      least = fmin (least, transmit->delays[i] - path / acquisition->sound_speed);
+      most = fmax (most, transmit->delays[i] - path / acquisition->sound_speed);
+    }
+    firing++;
+  }
+  if (!(most >= least && (most - least) / 2 * acquisition->center_frequency <= TOLERANCE))
+    return FALSE;
+
+  wave.start_time = transmit->start_time - (least + most) / 2;
+  wave.firing = is_source && firing < count ? g_new (bool, count) : NULL;
+  for (gsize i = 0; wave.firing && i < count; i++)
+    wave.firing[i] = !isnan (transmit->delays[i]);
+  g_free (transmit->delays);
+  *transmit = wave;
+  return TRUE;
+}
+
+static gboolean
+restate_as_source (const ImgAcquisition *acquisition, ImgVector source, ImgTransmit *transmit)
+{
+  return restate (
+      acquisition, (ImgTransmit){ .kind = IMG_TRANSMIT_SOURCE, .source = source }, transmit);
+}
+
+/* Of the probe along an axis, or with `delays`, of the elements that fire. */
+static gdouble
+width_of (const ImgAcquisition *acquisition, const gdouble *delays, gint axis)
+{
+  gdouble least = INFINITY, most = -INFINITY;
+
+  for (gsize i = 0; i < acquisition->element_count; i++) {
+    if (delays && isnan (delays[i]))
+      continue;
+    gdouble place = img_vector_along (acquisition->elements[i], axis);
+    gdouble reach =
+        acquisition->extents ? fabs (img_vector_along (acquisition->extents[i], axis)) : 0;
+    least = fmin (least, place - reach);
+    most = fmax (most, place + reach);
+  }
+  return most - least;
+}
+
+/* A wave from one bank is plane only above that bank. Beside it the wave comes from the bank's
+ * edge, and so later, which its delays follow and a plane does not. */
+static gboolean
+spans_probe (const ImgAcquisition *acquisition, const ImgTransmit *transmit)
+{
+  const gdouble most_of_it = 0.8;
+
+  for (gint axis = 0; axis < 2; axis++)
+    if (width_of (acquisition, transmit->delays, axis) <
+        most_of_it * width_of (acquisition, NULL, axis))
+      return FALSE;
+  return TRUE;
+}
+
+/* The centre of a convex probe's curvature, where its first normal meets the z axis. */
+static gboolean
+find_apex (const ImgAcquisition *acquisition, ImgVector *apex)
+{
+  ImgVector first = acquisition->elements[0], normal = acquisition->normals[0];
+
+  if (fabs (normal.x) < 1e-6)
+    return FALSE;
+  *apex = img_vector_step (first, -first.x / normal.x, normal);
+  return TRUE;
+}
+
+/* On a convex probe, steering counts from the normal at Origin, and no focus is a wave from the
+ * apex. */
+static gboolean
+recognise_wave (const GstImgScanner *scanner, const GstImgRecord *tx,
+    const ImgAcquisition *acquisition, ImgTransmit *transmit)
+{
+  const gchar *focal_point = gst_img_record_either (tx, "FocalPt", "FocalPtMm");
+  gdouble unit = g_str_equal (focal_point, "FocalPt") ? scanner->wavelength : 1e-3;
+  if (gst_img_record_has (tx, focal_point) &&
+      restate_as_source (
+          acquisition, img_vector_scale (gst_img_record_vector (tx, focal_point), unit), transmit))
+    return TRUE;
+
+  ImgVector steer = gst_img_record_vector (tx, "Steer"), apex;
+  ImgVector origin = img_vector_scale (gst_img_record_vector (tx, "Origin"), scanner->wavelength);
+  ImgTransmit plane = { .kind = IMG_TRANSMIT_PLANE, .azimuth = steer.x, .elevation = steer.y };
+  gdouble focus = gst_img_record_number (tx, "focus", -1e12, 1e12, 0) * scanner->wavelength;
+  if (focus != 0 &&
+      restate_as_source (
+          acquisition, img_vector_step (origin, focus, img_transmit_direction (&plane)), transmit))
+    return TRUE;
+  if (spans_probe (acquisition, transmit) && restate (acquisition, plane, transmit))
+    return TRUE;
+  if (!find_apex (acquisition, &apex))
+    return FALSE;
+
+  plane.azimuth += atan2 (origin.x - apex.x, origin.z - apex.z);
+  return restate_as_source (acquisition,
+      focus == 0 ? apex : img_vector_step (origin, focus, img_transmit_direction (&plane)),
+      transmit);
+}
+
+/* In periods. Before the sequence has run, the middle of the burst stands in for it: Parameters
+ * holds the burst's megahertz, its duty cycle and its count of half cycles. */
+static gdouble
+pulse_peak (const GstImgScanner *scanner, const GstImgRecord *tx)
+{
+  const GstImgRecord waveform = gst_img_record_at (
+      &scanner->waveforms, gst_img_record_whole (tx, "waveform", 1, scanner->waveforms.count, 1));
+
+  if (!gst_img_record_has (&waveform, "peak") && gst_img_record_has (&waveform, "Parameters")) {
+    const GstImgMatValue *burst = gst_img_record_array (&waveform, "Parameters");
+    if (burst->sizes[1] >= 3 && burst->numbers[0] > 0)
+      return burst->numbers[2 * burst->sizes[0]] / 4 * scanner->frequency /
+          (1e6 * burst->numbers[0]);
+  }
+  return gst_img_record_number (&waveform, "peak", -1e6, 1e6, GST_IMG_REQUIRED);
+}
+
+void
+gst_img_scanner_read_transmit (const GstImgScanner *scanner, const GstImgShot *shot,
+    const ImgAcquisition *acquisition, ImgTransmit *transmit)
+{
+  const GstImgRecord tx = gst_img_record_at (&scanner->transmits, shot->transmit);
+  const GstImgRecord receive = gst_img_record_at (&scanner->receives, shot->receive);
+  gdouble depth = gst_img_record_number (&receive, "startDepth", -1e5, 1e5, GST_IMG_REQUIRED);
+  g_autofree gdouble *weights = gst_img_scanner_spread (scanner, &tx, "Apod");
+  gsize firing = 0, last = 0;
+
+  transmit->kind = IMG_TRANSMIT_DELAYS;
+  transmit->start_time =
+      (2 * depth - pulse_peak (scanner, &tx) - 2 * gst_img_scanner_lens (scanner)) /
+      scanner->frequency;
+  transmit->delays = gst_img_scanner_spread (scanner, &tx, "Delay");
+  for (gsize i = 0; i < scanner->element_count; i++) {
+    transmit->delays[i] = weights[i] != 0 ? transmit->delays[i] / scanner->frequency : NAN;
+    firing += weights[i] != 0;
+    last = weights[i] != 0 ? i : last;
+  }
+
+  if (firing == 0) {
+    gst_img_record_fail (&tx, "Apod", "is all zeros; expected at least one element that fires");
+  } else if (firing == 1) {
+    transmit->kind = IMG_TRANSMIT_ELEMENT;
+    transmit->element = last;
+    transmit->start_time -= transmit->delays[last];
+    g_clear_pointer (&transmit->delays, g_free);
+  } else {
+    recognise_wave (scanner, &tx, acquisition, transmit);
+  }
+}

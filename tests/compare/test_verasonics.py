@@ -1,0 +1,316 @@
+"""Verasonics workspaces that a simulator writes: targets, order of frames, memory and errors."""
+
+import json
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+
+from support.launching import collect, error_of, launch_environment
+
+h5py = pytest.importorskip("h5py")
+pytest.importorskip("scipy.io")
+
+from reference import verasonics as vsx  # noqa: E402
+from reference.ultrasound import Grid  # noqa: E402
+
+SOURCE = "arrayfilesrc location=scan.mat"
+VERSIONS = ["6", "7", "7.3"]
+LINEAR, CONVEX, MATRIX, BARS = vsx.linear(), vsx.convex(), vsx.matrix(), vsx.row_column()
+FLAT, DEEP = [(-6, 0, 22), (7, 0, 38)], [(2.5, -3, 24)]
+LATE = {"lens": 2.3, "peak": 1.7, "depths": (9.5, 60)}
+BANKS = np.repeat(np.eye(4), 256, axis=1)
+HALVES = np.repeat(np.eye(2), 24, axis=1)
+
+
+def flat(*transmits, **settings):
+    shots = [(vsx.transmit(LINEAR, **tx), 1) for tx in transmits]
+    return vsx.Scan(LINEAR, shots, FLAT, **settings)
+
+
+def planes(**settings):
+    return flat(*({"steer": (angle, 0)} for angle in (-0.12, 0, 0.07)), **settings)
+
+
+def banks(reach, **settings):
+    shots = [
+        (vsx.transmit(MATRIX, BANKS[a], (0.05, -0.08)), BANKS[b])
+        for a in range(4)
+        for b in range(4)
+        if abs(a - b) <= reach
+    ]
+    return vsx.Scan(MATRIX, shots, DEEP, channels=256, **settings)
+
+
+def by_hand():
+    scan = flat({"focus": -25, "origin": (4, 0, 0)})
+    scan.shots[0][0]["focus"] = 0
+    return scan
+
+
+def sector():
+    edge = (95 * np.sin(0.42), 0, 95 * np.cos(0.42) - 60)
+    return vsx.Scan(CONVEX, [(vsx.transmit(CONVEX, focus=-60), 1)], [(0, 0, 30), edge], units="mm")
+
+
+def bars():
+    shots = [(vsx.transmit(BARS, HALVES[0], (a, 0)), HALVES[1]) for a in (-0.15, 0, 0.15)]
+    shots += [(vsx.transmit(BARS, HALVES[1], (0, a)), HALVES[0]) for a in (-0.15, 0, 0.15)]
+    return vsx.Scan(BARS, shots, DEEP)
+
+
+SCANS = {
+    "plane": (planes(), "plane"),
+    "late in mm": (planes(units="mm", **LATE), "plane"),
+    "BS100BW": (planes(mode="BS100BW", **LATE), "plane"),
+    "BS50BW": (planes(mode="BS50BW", **LATE), "plane"),
+    "diverging": (flat({"focus": -20, "origin": (3, 0, 0), "steer": (0.1, 0)}), "source"),
+    "focused": (flat(*({"focus": 30, "origin": (x, 0, 0)} for x in (-6, 7)), **LATE), "source"),
+    "single": (flat(*({"apod": np.eye(48)[i]} for i in (3, 20, 44))), "element"),
+    "by hand": (by_hand(), "delays"),
+    "convex": (sector(), "source"),
+    "row-column": (bars(), "plane"),
+    "direct": (banks(0), "delays"),
+    "light": (banks(1, mode="BS100BW", units="mm", **LATE), "delays"),
+    "full": (banks(3, mode="BS100BW"), "delays"),
+    "all banks at once": (
+        vsx.Scan(
+            MATRIX,
+            [(vsx.transmit(MATRIX, steer=(0.1, 0)), bank) for bank in BANKS],
+            DEEP,
+            channels=256,
+        ),
+        "plane",
+    ),
+}
+
+
+def fields(folder):
+    return json.loads((folder / "collected.npy.json").read_text())["fields"]
+
+
+def play(folder, workspace, version="7", more=""):
+    vsx.save(folder / "scan.mat", workspace, version)
+    return collect(f"{SOURCE} {more}", folder)
+
+
+def acquisition(folder):
+    return json.loads(fields(folder)["acquisition"])
+
+
+def around(scan, target):
+    steps = vsx.centred(25, 0.25)
+    across = steps if scan.trans["type"] >= 2 else np.zeros(1)
+    axes = zip(target, (steps, across, steps), strict=True)
+    return Grid(*((centre + offsets) * vsx.WAVELENGTH for centre, offsets in axes))
+
+
+def image_of(grid, folder):
+    return abs(collect(f"{SOURCE} ! cudabeamform3d f-number=0.7 {grid.properties()}", folder))
+
+
+@pytest.mark.parametrize("name", SCANS)
+def test_targets_focus_where_they_are(name, tmp_path):
+    scan, kind = SCANS[name]
+    play(tmp_path, scan.workspace(), VERSIONS[list(SCANS).index(name) % 3])
+    transmits = acquisition(tmp_path)["transmits"]
+    assert [kind in tx or "wave-of" in tx for tx in transmits] == [True] * len(scan.shots)
+    for target in scan.targets:
+        grid = around(scan, target)
+        found = grid.points()[image_of(grid, tmp_path).argmax()] / vsx.WAVELENGTH
+        print(f"{name}: {np.linalg.norm(found - target):.2f} wavelengths off")
+        assert np.linalg.norm(found - target) < 0.5
+
+
+def test_iq_transmits_add_in_phase_as_rf_does(tmp_path):
+    """Steered waves start at different times, and the scanner's mixer starts with each."""
+    peaks = []
+    for mode in ("NS200BW", "BS100BW"):
+        scan = planes(mode=mode, **LATE)
+        vsx.save(tmp_path / "scan.mat", scan.workspace())
+        peaks.append(image_of(around(scan, FLAT[0]), tmp_path).max())
+    assert 0.9 < peaks[1] / peaks[0] < 1.25
+
+
+def noisy(scan, frames=1, packed=1):
+    """A workspace of random samples, and the time steps that it holds."""
+    workspace = scan.workspace(frames, packed)
+    raw = workspace["RcvData"][0]
+    raw[:] = np.random.default_rng(2).integers(-99, 99, raw.shape)
+    used = raw[: packed * len(scan.shots) * scan.rows, scan.wiring]
+    steps = used.reshape(packed, len(scan.shots), scan.rows, -1, frames).transpose(4, 0, 1, 3, 2)
+    return workspace, steps.reshape(-1, *steps.shape[2:]).copy()
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_ring_of_packed_frames_plays_from_its_oldest(version, tmp_path):
+    workspace, steps = noisy(planes(), frames=3, packed=4)
+    workspace["Resource"]["RcvBuffer"]["lastFrame"] = 2
+    played = play(tmp_path, workspace, version)
+    assert played.dtype == np.int16 and np.array_equal(played, np.roll(steps, 4, axis=0))
+    assert fields(tmp_path)["acquisition-rate"] == pytest.approx(1000)
+    workspace["RcvData"][0][:, :, 2] = 0
+    assert np.array_equal(play(tmp_path, workspace, version), steps[:8])
+
+
+def test_blocks_play_as_one_recording(tmp_path):
+    workspace, steps = noisy(planes(), frames=2, packed=2)
+    (raw,) = workspace.pop("RcvData")
+    raw.T.tofile(tmp_path / "scan.bin")
+    assert np.array_equal(play(tmp_path, workspace), steps)
+    for i, sign in enumerate((1, -1), 1):
+        (sign * raw).T.tofile(tmp_path / f"block{i}.bin")
+        vsx.save(tmp_path / f"block{i + 6}.mat", {"RcvData": (sign * raw,)}, VERSIONS[i])
+    for suffix in ("bin", "mat"):
+        played = collect(f"arrayfilesrc location=block%d.{suffix}", tmp_path)
+        assert np.array_equal(played, np.concatenate([steps, -steps]))
+
+
+def with_second_buffer(workspace, other):
+    receives, txs = len(workspace["Receive"]), len(workspace["TX"])
+    workspace["Receive"] += [receive | {"bufnum": 2} for receive in other["Receive"]]
+    workspace["TX"] += other["TX"]
+    for event in other["Event"][:-1]:
+        workspace["Event"].append(event | {"tx": event["tx"] + txs, "rcv": event["rcv"] + receives})
+    workspace["RcvData"] += (-other["RcvData"][0],)
+    resource = workspace["Resource"]
+    resource["RcvBuffer"] = [resource["RcvBuffer"], other["Resource"]["RcvBuffer"]]
+    return workspace
+
+
+@pytest.mark.parametrize("version", ["7", "7.3"])
+def test_buffers_join_only_if_they_hold_the_same_sequence(version, tmp_path):
+    (first, steps), (second, others) = noisy(planes()), noisy(flat({"focus": 20}))
+    assert np.array_equal(play(tmp_path, with_second_buffer(first, second), version), steps[0])
+    assert np.array_equal(collect(f"{SOURCE} variable=RcvData{{2}}", tmp_path), -others[0])
+    twice = with_second_buffer(noisy(planes())[0], noisy(planes())[0])
+    assert np.array_equal(play(tmp_path, twice, version), np.concatenate([steps, -steps]))
+
+
+def test_an_accumulation_is_no_further_acquisition(tmp_path):
+    workspace, steps = noisy(planes())
+    workspace["Receive"].append(workspace["Receive"][-1] | {"mode": 1})
+    workspace["Event"].insert(1, workspace["Event"][0] | {"rcv": 4})
+    assert np.array_equal(play(tmp_path, workspace), steps[0])
+    assert fields(tmp_path)["acquisition-rate"] == pytest.approx(1e6 / 1100)
+
+
+def test_an_old_workspace_that_has_not_run_reads_the_same(tmp_path):
+    workspace = SCANS["light"][0].workspace()
+    expected = play(tmp_path, workspace), acquisition(tmp_path)
+    trans = workspace["Trans"]
+    trans["Connector"] = trans.pop("ConnectorES")
+    trans["HVMux"]["Aperture"] = trans["HVMux"].pop("ApertureES")
+    del workspace["TW"]["peak"]
+    for tx in workspace["TX"]:
+        tx |= {name: tx[name][tx["Apod"] != 0] for name in ("Delay", "Apod")}
+    for receive in workspace["Receive"]:
+        receive["Apod"] = np.ones(256, bool)
+        for name in ("startSample", "endSample", "decimSampleRate", "demodFrequency"):
+            del receive[name]
+    assert np.array_equal(play(tmp_path, workspace, "7.3"), expected[0])
+    found = acquisition(tmp_path)
+    for ours, theirs in zip(found.pop("transmits"), expected[1].pop("transmits"), strict=True):
+        assert ours == theirs | {"start-time": pytest.approx(theirs["start-time"], abs=1e-15)}
+    assert found == expected[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "origin", "shape", "voxel"),
+    [
+        ("plane", [20, 15, 1], [-10, 0, 12], (20, 1, 15), (10, 0, 4)),
+        ("direct", [11, 9, 13], [-2.5, 4, 18], (13, 11, 9), (6, 3, 5)),
+    ],
+)
+def test_pdata_is_the_default_grid(name, size, origin, shape, voxel, tmp_path):
+    pixels = {"Size": np.array(size), "Origin": np.array(origin), "PDelta": np.ones(3)}
+    workspace = SCANS[name][0].workspace() | {"PData": pixels}
+    image = abs(
+        play(tmp_path, workspace, more="! cudabeamform3d f-number=0 sensitivity-cutoff=0.6")
+    )
+    assert image.shape == shape and np.unravel_index(image.argmax(), shape) == voxel
+
+
+def test_handles_and_objects_are_passed_over(tmp_path):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    workspace, steps = noisy(planes())
+    path = vsx.save(tmp_path / "scan.mat", workspace)
+    sizes = element(5, struct.pack("<ii", 1, 1))
+    handle = element(6, struct.pack("<II", 16, 0)) + sizes + element(1, b"f") + element(14, b"")
+    opaque = element(6, struct.pack("<II", 17, 0)) + element(1, b"ui") + element(1, b"MCOS")
+    packed = [zlib.compress(element(14, array)) for array in (handle, opaque)]
+    extras = b"".join(struct.pack("<II", 15, len(data)) + data for data in packed)
+    path.write_bytes(path.read_bytes()[:128] + extras + path.read_bytes()[128:])
+    assert np.array_equal(collect(SOURCE, tmp_path), steps[0])
+
+    with h5py.File(vsx.save(path, workspace, "7.3"), "r+") as file:
+        file.create_group("Resource/f").attrs["MATLAB_class"] = np.bytes_("function_handle")
+        file.create_dataset("ui", data=np.ones(6, np.uint32)).attrs["MATLAB_object_decode"] = 3
+    assert np.array_equal(collect(SOURCE, tmp_path), steps[0])
+
+
+def peak_megabytes(folder):
+    """From a small parent, since a child starts with the peak of the process that forked it."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = f"gst-launch-1.0 -q {SOURCE} ! fakesink sync=false".split()
+    command = [sys.executable, "-c", script, *line]
+    return int(subprocess.check_output(command, cwd=folder, env=launch_environment())) / 1024
+
+
+@pytest.mark.skipif(bool(launch_environment()["LD_PRELOAD"]), reason="ASan keeps freed memory")
+@pytest.mark.parametrize(
+    ("version", "along"), [("7", "frames"), ("7", "packed"), ("7.3", "frames")]
+)
+def test_ten_times_the_length_takes_the_same_memory(version, along, tmp_path):
+    peaks = []
+    for length in (6, 60):
+        scan = flat({}, depths=(0, 480), channels=128)  # a megabyte a time step
+        vsx.save(tmp_path / "scan.mat", scan.workspace(**{along: length}), version)
+        peaks.append(peak_megabytes(tmp_path))
+    print(f"{version} {along}: {peaks} MB")
+    assert peaks[1] < peaks[0] + 10
+
+
+FAULTS = {
+    "Trans.frequency is missing": lambda w: w["Trans"].pop("frequency"),
+    "Event is missing": lambda w: w.pop("Event"),
+    "RcvData is missing": lambda w: w.pop("RcvData"),
+    "Trans.units is 'm'": lambda w: w["Trans"].update(units="m"),
+    "TX(2).Delay is missing": lambda w: w["TX"][1].update(Delay=None),
+    "TX(1).Apod holds 5 numbers": lambda w: w["TX"][0].update(Apod=np.ones(5)),
+    "Event(2).tx is 9; expected 0 to 3": lambda w: w["Event"][1].update(tx=9),
+    "sampleMode is 'BS67BW'": lambda w: [r.update(sampleMode="BS67BW") for r in w["Receive"]],
+    "endSample is 1536; expected at most 1500": lambda w: w.update(RcvData=w["RcvData"][0][:1500]),
+    "RcvData{1} has 20 columns": lambda w: w.update(RcvData=(w["RcvData"][0][:, :20],)),
+    "RcvData{1} is of another class": lambda w: w.update(RcvData=(w["RcvData"][0] / 3,)),
+    "the same sequence as in frame 1": lambda w: w["Event"][5].update(tx=1),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_fault_is_named(message, tmp_path):
+    workspace = planes().workspace(frames=2)
+    FAULTS[message](workspace)
+    vsx.save(tmp_path / "scan.mat", workspace, VERSIONS[1 + list(FAULTS).index(message) % 2])
+    assert message in error_of(f"{SOURCE} ! fakesink", tmp_path)
+
+
+def test_damaged_samples_are_refused(tmp_path):
+    workspace, _ = noisy(planes())
+    path = vsx.save(tmp_path / "scan.mat", workspace)
+    data = bytearray(path.read_bytes())
+    data[50000] ^= 1
+    path.write_bytes(data)
+    assert "scan.mat is damaged" in error_of(f"{SOURCE} ! fakesink", tmp_path)
+
+    (tmp_path / "scan.bin").write_bytes(workspace.pop("RcvData")[0].tobytes()[:-2])
+    vsx.save(path, workspace)
+    assert "expected whole frames of 1600 x 64" in error_of(f"{SOURCE} ! fakesink", tmp_path)
