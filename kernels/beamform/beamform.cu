@@ -34,6 +34,14 @@ load (const ImgPair *from)
   return pair;
 }
 
+/* Zero, though the compiler cannot tell. A value that has it added stays in a lane's own register,
+ * where a constant would be moved into a fresh one for every term. */
+__device__ __forceinline__ uint32_t
+opaque_zero ()
+{
+  return threadIdx.z;
+}
+
 /* A channel as a lane's voxels see it. */
 struct Echoes {
   uint32_t trace;
@@ -70,6 +78,7 @@ find_echoes (const ImgScene &scene, const List<Lines> &list, int place, bool wei
 /* What a lane holds while it sums one group of transmits. */
 template <int Group, int Pairs> struct Sums {
   const ImgPair *table; /* of the group's first transmit */
+  uint32_t bias; /* IMG_FRACTION_BIAS_BITS */
   uint32_t positions[VOXELS][Group];
   ImgComplex values[VOXELS][Group];
   Echoes due; /* of the channel that is added next; at first, silence */
@@ -96,8 +105,9 @@ template <int Group, int Pairs> struct Sums {
 #pragma unroll
     for (int i = 0; i < VOXELS * Group; i++) {
       const int v = i % VOXELS, t = i / VOXELS;
+      const float biased = __uint_as_float (__byte_perm (at[v][t], bias, 0x7610));
       values[v][t] = img_add_product (
-          values[v][t], img_traces_evaluate (entries[v][t], Pairs, at[v][t]), due.of[v].phasor);
+          values[v][t], img_traces_evaluate_at (entries[v][t], Pairs, biased), due.of[v].phasor);
     }
     due = coming;
   }
@@ -192,7 +202,8 @@ __launch_bounds__ (THREADS, BLOCKS) delay_and_sum (const __grid_constant__ ImgSc
     if (!find_arrivals (scene, pass, tile, first, arrivals))
       continue;
 
-    Sums<Group, Pairs> sums = { table + first * transmit_pairs };
+    Sums<Group, Pairs> sums = { table + first * transmit_pairs + opaque_zero (),
+      IMG_FRACTION_BIAS_BITS + opaque_zero () };
     asm("" : "+l"(sums.table)); /* lest the sum above be worked out anew for every address */
 #pragma unroll
     for (int i = 0; i < VOXELS * Group; i++)

@@ -167,17 +167,22 @@ img_traces_biased_fraction (uint32_t position)
 #endif
 }
 
-/* The value at `position`, given its entry of `pairs` pairs. */
+/* The value of an entry of `pairs` pairs, at a biased fraction. */
 IMG_INLINE ImgComplex
-img_traces_evaluate (const ImgPair *entry, int pairs, uint32_t position)
+img_traces_evaluate_at (const ImgPair *entry, int pairs, float biased)
 {
-  float biased = img_traces_biased_fraction (position);
-
   if (pairs == 1)
     return img_add_scaled (entry->low, biased, entry->high);
   float f = biased - IMG_FRACTION_BIAS;
   ImgComplex upper = img_add_scaled (entry[1].low, f, entry[1].high);
   return img_add_scaled (entry->low, f, img_add_scaled (entry->high, f, upper));
+}
+
+/* The value at `position`, given its entry. */
+IMG_INLINE ImgComplex
+img_traces_evaluate (const ImgPair *entry, int pairs, uint32_t position)
+{
+  return img_traces_evaluate_at (entry, pairs, img_traces_biased_fraction (position));
 }
 
 IMG_END_DECLS

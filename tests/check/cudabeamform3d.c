@@ -1,225 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* cudabeamform3d against a plain float64 delay and sum, its automatic grid, and its errors. */
-#include "common/gstimgacquisition.h"
-#include "tests/support/imgtest.h"
-
-#include <complex.h>
-#include <string.h>
-
-#define LIMIT 2e-4
-#define PITCH 0.3e-3
-#define FREQUENCY 5e6
-#define WAVELENGTH (GST_IMG_DEFAULT_SOUND_SPEED / FREQUENCY)
-#define VOLUME \
-  "x-min=-2e-3 x-max=2.1e-3 x-size=13 y-min=-1e-3 y-max=1.2e-3 y-size=7 z-min=3e-3 z-max=9e-3 " \
-  "z-size=19"
-
-typedef struct {
-  gdouble f_number;
-  const gchar *window, *interpolation;
-} Options;
-
-static const Options PLAIN = { 0, "none", "linear" };
-
-#define assert_near(value, expected, tolerance) check_near (value, expected, tolerance, __LINE__)
-
-static void
-check_near (gdouble value, gdouble expected, gdouble tolerance, gint line)
-{
-  GST_INFO ("line %d: off by %g", line, value - expected);
-  ck_assert_msg (fabs (value - expected) <= tolerance, "line %d: %g is not within %g of %g", line,
-      value, tolerance, expected);
-}
-
-/* A matrix of elements, bent to `radius` along x if that is not 0, with steered plane waves. */
-static ImgAcquisition *
-make_probe (gint columns, gint rows, gdouble radius, gsize transmits)
-{
-  ImgAcquisition *probe = gst_img_acquisition_new ((gsize) columns * rows, transmits);
-
-  probe->sample_rate = 1.3 * FREQUENCY;
-  probe->center_frequency = probe->demodulation_frequency = FREQUENCY;
-  for (gint i = 0; i < columns * rows; i++) {
-    div_t at = div (i, columns);
-    gdouble x = (at.rem - (columns - 1) / 2.0) * PITCH, y = (at.quot - (rows - 1) / 2.0) * PITCH;
-    probe->elements[i] = img_vector (x, y, 0);
-    if (radius > 0) {
-      probe->normals[i] = img_vector (sin (x / radius), 0, cos (x / radius));
-      probe->elements[i] = img_vector_step (img_vector (0, y, -radius), radius, probe->normals[i]);
-    }
-  }
-  for (gsize t = 0; t < transmits; t++) {
-    probe->transmits[t].azimuth = 0.2 * sin ((gdouble) t);
-    probe->transmits[t].elevation = rows > 1 ? 0.1 * sin (2.0 * (gdouble) t) : 0;
-    probe->transmits[t].start_time = 1e-6 + 1e-7 * (gdouble) (t % 3);
-  }
-  return probe;
-}
-
-/* Delays for a wave from `source`, with every fifth element silent. */
-static void
-use_delays (ImgAcquisition *probe, gsize t, ImgVector source)
-{
-  gdouble *delays = g_new (gdouble, probe->element_count);
-
-  for (gsize i = 0; i < probe->element_count; i++)
-    delays[i] = i % 5 == 3
-        ? NAN
-        : (img_vector_distance (probe->elements[i], source) + source.z) / probe->sound_speed;
-  probe->transmits[t].kind = IMG_TRANSMIT_DELAYS;
-  probe->transmits[t].delays = delays;
-}
-
-static void
-use_source (ImgAcquisition *probe, gsize t, ImgVector source)
-{
-  probe->transmits[t].kind = IMG_TRANSMIT_SOURCE;
-  probe->transmits[t].source = source;
-}
-
-static GstImgArray *
-make_noise (const ImgAcquisition *probe, GstImgType type, gsize frames, gsize samples)
-{
-  g_autoptr (GstImgInfo) info = gst_img_acquisition_to_info (probe, type, samples);
-
-  if (frames > 1)
-    gst_img_info_insert_axis (info, 0, "frame", frames);
-  g_autoptr (GstCaps) caps = gst_img_info_to_caps (info);
-  g_autofree gchar *text = gst_caps_to_string (caps);
-  return img_test_noise (text, 7);
-}
-
-/* For a focus, this holds only inside the beam. */
-static gdouble
-transmit_path (const ImgAcquisition *probe, const ImgTransmit *transmit, ImgVector point)
-{
-  gdouble from_source = img_vector_distance (point, transmit->source), path = INFINITY;
-
-  switch (transmit->kind) {
-    case IMG_TRANSMIT_PLANE:
-      return (point.x * sin (transmit->azimuth) + point.z * cos (transmit->azimuth)) *
-          cos (transmit->elevation) +
-          point.y * sin (transmit->elevation);
-    case IMG_TRANSMIT_SOURCE:
-      if (transmit->source.z <= 0)
-        return from_source - img_vector_length (transmit->source);
-      return img_vector_length (transmit->source) +
-          copysign (from_source, point.z - transmit->source.z);
-    case IMG_TRANSMIT_ELEMENT:
-      return img_vector_distance (point, probe->elements[transmit->element]);
-    default:
-      for (gsize i = 0; i < probe->element_count; i++)
-        path = fmin (path,
-            probe->sound_speed * transmit->delays[i] +
-                img_vector_distance (point, probe->elements[i]));
-      return path;
-  }
-}
-
-static gdouble
-weight_of (const Options *options, ImgVector ray, ImgVector normal)
-{
-  gdouble angle = acos (fmin (img_vector_dot (img_vector_unit (ray), normal), 1));
-  gdouble rho = 2 * options->f_number * tan (angle);
-
-  if (options->f_number > 0 && (angle >= G_PI / 2 || rho > 1))
-    return 0;
-  if (g_str_equal (options->window, "hann"))
-    return 0.5 + 0.5 * cos (G_PI * rho);
-  if (g_str_equal (options->window, "hamming"))
-    return 0.54 + 0.46 * cos (G_PI * rho);
-  if (g_str_equal (options->window, "tukey") && rho > 0.5)
-    return 0.5 + 0.5 * cos (G_PI * (2 * rho - 1));
-  return 1;
-}
-
-/* By convolution with the interpolator's kernel: a box, a triangle or Keys' cubic. */
-static double complex
-interpolate (const Options *options, const ImgComplex *trace, gsize samples, gdouble position)
-{
-  gint taps = options->interpolation[0] == 'n' ? 1 : options->interpolation[0] == 'l' ? 2 : 4;
-  gdouble first = floor (position + 1 - taps / 2.0);
-  double complex sum = 0;
-
-  for (gint i = 0; first >= 0 && first + taps <= (gdouble) samples && i < taps; i++) {
-    gdouble d = fabs (position - first - i);
-    gdouble cubic = d < 1 ? (1.5 * d - 2.5) * d * d + 1 : ((2.5 - 0.5 * d) * d - 4) * d + 2;
-    ImgComplex sample = trace[(gsize) first + i];
-    sum += (taps == 1 ? 1 : taps == 2 ? 1 - d : cubic) * (sample.re + I * sample.im);
-  }
-  return sum;
-}
-
-static double complex
-delay_and_sum (const ImgAcquisition *probe, const Options *options, const ImgComplex *iq,
-    gsize samples, ImgVector point)
-{
-  double complex sum = 0;
-
-  for (gsize t = 0; t < probe->transmit_count; t++) {
-    gdouble path = transmit_path (probe, &probe->transmits[t], point);
-    for (gsize i = 0; i < probe->element_count; i++, iq += samples) {
-      ImgVector ray = img_vector_sub (point, probe->elements[i]);
-      gdouble time = (path + img_vector_length (ray)) / probe->sound_speed;
-      gdouble position = (time - probe->transmits[t].start_time) * probe->sample_rate;
-      sum += weight_of (options, ray, probe->normals[i]) *
-          interpolate (options, iq, samples, position) *
-          cexp (2 * G_PI * I * probe->demodulation_frequency * time);
-    }
-  }
-  return sum;
-}
-
-static gdouble
-place_on (const GstImgInfo *info, const gchar *axis, gsize index)
-{
-  return gst_img_info_get_axis_double (info, axis, "origin", NAN) +
-      (gdouble) (index % gst_img_info_size (info, axis)) *
-      gst_img_info_get_axis_double (info, axis, "spacing", NAN);
-}
-
-/* The error of `image` as the delay and sum of `iq`. A hard edge may round either way, so the
- * worst voxels, a share `excused` of all, do not count. */
-static gdouble
-error_of (const GstImgArray *image, const ImgAcquisition *probe, const Options *options,
-    const GstImgArray *iq, gdouble excused)
-{
-  gsize width = gst_img_info_size (image->info, "x");
-  gsize layer = width * gst_img_info_size (image->info, "y");
-  gsize voxels = layer * gst_img_info_size (image->info, "z");
-  gsize samples = gst_img_info_size (iq->info, "sample"), count = image->size / sizeof (ImgComplex);
-  gsize excuses = (gsize) (excused * (gdouble) count);
-  g_autofree double complex *truth = g_new (double complex, count);
-
-  for (gsize i = 0; i < count; i++) {
-    ImgVector point = { place_on (image->info, "x", i), place_on (image->info, "y", i / width),
-      place_on (image->info, "z", i / layer) };
-    gsize first = i / voxels * probe->transmit_count * probe->element_count * samples;
-    ImgComplex value = ((const ImgComplex *) image->data)[i];
-    truth[i] =
-        delay_and_sum (probe, options, (const ImgComplex *) iq->data + first, samples, point);
-    if (excuses > 0 && cabs (value.re + I * value.im - truth[i]) > 0.005) {
-      truth[i] = value.re + I * value.im;
-      excuses--;
-    }
-  }
-  return img_test_error (image->data, (const gdouble *) truth, 2 * count);
-}
-
-static void
-check_sum (const ImgAcquisition *probe, const Options *options, gsize frames, gsize samples,
-    const gchar *grid)
-{
-  gboolean hard_edges = options->f_number > 0 || options->interpolation[0] == 'n';
-  g_autoptr (GstImgArray) iq = make_noise (probe, GST_IMG_TYPE_COMPLEX64, frames, samples);
-  g_autoptr (GstImgArray) image =
-      img_test_apply (iq, "cudabeamform3d %s f-number=%g window=%s interpolation=%s", grid,
-          options->f_number, options->window, options->interpolation);
-
-  ck_assert_uint_eq (gst_img_info_size (image->info, "frame"), frames);
-  assert_near (error_of (image, probe, options, iq, hard_edges ? 0.005 : 0), 0, LIMIT);
-}
+#include "tests/check/beamforming.h"
 
 GST_START_TEST (sums_any_number_of_transmits)
 {
@@ -241,6 +23,7 @@ GST_START_TEST (sums_every_kind_of_transmit)
   probe->transmits[3] = (ImgTransmit){ IMG_TRANSMIT_ELEMENT, 5e-6, .element = 11 };
   probe->transmits[4].start_time = 1e-2; /* no echo from the grid is in this record */
   check_sum (probe, &PLAIN, 3, 90, VOLUME);
+  check_sum (probe, &PLAIN, 9, 90, VOLUME);
 }
 GST_END_TEST
 
@@ -255,6 +38,7 @@ GST_START_TEST (obeys_the_aperture_and_the_interpolation)
   check_sum (convex, &options[__i__], 1, 150,
       "x-min=-12e-3 x-max=12e-3 x-size=61 z-min=-2e-3 z-max=19e-3 z-size=53");
   check_sum (matrix, &options[__i__], 1, 90, VOLUME);
+  check_sum (matrix, &options[__i__], 4, 90, "x-size=5 y-size=6 z-size=7");
 }
 GST_END_TEST
 
@@ -266,12 +50,13 @@ GST_START_TEST (stays_accurate_at_depth)
 }
 GST_END_TEST
 
-/* Traces are tabulated in passes of about 32 MiB: of frames, or of one frame's transmits. */
+/* Traces are tabulated in passes of at most 32 MiB: of frames, or of one frame's transmits. */
 GST_START_TEST (sums_long_inputs_in_passes)
 {
-  g_autoptr (ImgAcquisition) probe = make_probe (4, 1, 0, __i__ ? 37 : 2);
+  static const gsize transmits[] = { 2, 37, 7 }, frames[] = { 11, 2, 3 };
+  g_autoptr (ImgAcquisition) probe = make_probe (4, 1, 0, transmits[__i__]);
 
-  check_sum (probe, &PLAIN, __i__ ? 2 : 11, 30000, "x-size=5 z-min=0.01 z-max=0.02 z-size=21");
+  check_sum (probe, &PLAIN, frames[__i__], 30000, "x-size=5 z-min=0.01 z-max=0.02 z-size=21");
 }
 GST_END_TEST
 
@@ -416,6 +201,7 @@ GST_START_TEST (refuses_impossible_properties)
     { "f-number=-1", "f-number|-1" },
     { "f-number=0 window=hann", "window=hann|f-number" },
     { "sound-speed=1.54", "sound-speed|1.54" },
+    { "sensitivity-cutoff=0.6", "sensitivity-cutoff|0.6|table" },
     { "acquisition=no-such.json", "no-such.json" },
   };
   g_autoptr (ImgAcquisition) probe = make_probe (5, 1, 0, 2);
@@ -481,7 +267,7 @@ cudabeamform3d_suite (void)
   tcase_add_test (tests, sums_every_kind_of_transmit);
   tcase_add_loop_test (tests, obeys_the_aperture_and_the_interpolation, 0, 6);
   tcase_add_test (tests, stays_accurate_at_depth);
-  tcase_add_loop_test (tests, sums_long_inputs_in_passes, 0, 2);
+  tcase_add_loop_test (tests, sums_long_inputs_in_passes, 0, 3);
   tcase_add_test (tests, follows_a_focused_wave_inside_its_beam);
   tcase_add_test (tests, has_no_seam_at_the_focal_depth);
   tcase_add_loop_test (tests, demodulates_rf, 0, 4);
