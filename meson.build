@@ -66,6 +66,7 @@ private_link_args = ['-Wl,--exclude-libs,ALL']
 subdir('common')
 subdir('kernels')
 subdir('gst')
+subdir('pipelines')
 gst_check_dep = dependency('gstreamer-check-1.0', version: gst_version, required: get_option('tests'))
 if gst_check_dep.found()
   subdir('tests')

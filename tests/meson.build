@@ -41,7 +41,8 @@ foreach name : run_command('sh', '-c', 'cd compare; ls test_*.py | sed "s/.py$//
   foreach backend : backends
     test('compare-' + name + '-' + backend, env_program,
       args: ['python3', '-m', 'pytest', '-q', '-rs', 'tests/compare/test_@0@.py'.format(name)],
-      workdir: meson.project_source_root(), suite: [backend, 'compare'], depends: plugins,
+      workdir: meson.project_source_root(), suite: [backend, name in ['bench', 'lines'] ? 'manual' : 'compare'],
+      depends: plugins,
       timeout: 600, env: test_env + {'GST_IMG_BACKEND': backend})
   endforeach
 endforeach

@@ -2,27 +2,44 @@
 
 import os
 import re
+import socket
 import subprocess
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from support.launching import ROOT, SAMPLE_DATA, attempt, launch_environment
+from support.launching import BUILD, ROOT, SAMPLE_DATA, attempt
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("gst/**/*.c"))]
 SCRIPTS = sorted(
     path for path in (ROOT / "pipelines").iterdir() if path.is_file() and os.access(path, os.X_OK)
 )
-WINDOW = re.compile(r"\b(autovideosink|ximagesink)\b[^!]*")
+WINDOW = re.compile(r"\b(autovideosink|ximagesink)\b[^!&]*")
 RECORDER = "identity eos-after=3 ! filesink location=shown.raw "
+
+
+# A line in the background, and the program of ours that feeds it.
+SERVED = re.compile(r"(.*port=)(\d+)(.*) &\nbuild/(.*)")
 
 
 def lines_of(page):
     text = page.read_text()
     if page.suffix == ".c":
         text = re.sub(r"(?m)^ \*", "", text)
-    return re.findall(r"(?m)^\s*gst-launch-1\.0 (.+)$", re.sub(r"\\\n", " ", text))
+    return re.findall(r"(?m)^\s*gst-launch-1\.0 (.+(?:(?<=&)\n.+)?)$", re.sub(r"\\\n", " ", text))
+
+
+def run_line(line, folder):
+    line = WINDOW.sub(RECORDER, line)
+    served = SERVED.fullmatch(line)
+    if not served:
+        return attempt(line, folder)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    program, *arguments = served[4].replace(served[2], port).split()
+    with subprocess.Popen([BUILD / program, *arguments], cwd=folder):
+        return attempt(served[1] + port + served[3], folder)
 
 
 @pytest.fixture
@@ -35,10 +52,12 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if lines_of(page)], ids=lambda p: p.name)
 def test_page(page, folder):
+    for name, text in re.findall(r"(?s)`([\w-]+\.json)`:\s+```json(.*?)```", page.read_text()):
+        (folder / name).write_text(text)
     lacking = 0
     for line in lines_of(page):
         (folder / "shown.raw").unlink(missing_ok=True)
-        result = attempt(WINDOW.sub(RECORDER, line), folder)
+        result = run_line(line, folder)
         if not SAMPLE_DATA.exists() and "No such file" in result.stderr:
             lacking += 1
             continue
@@ -55,7 +74,7 @@ def test_page(page, folder):
 def demo(tmp_path_factory):
     pictures = tmp_path_factory.mktemp("demo pictures")
     command = [ROOT / "pipelines" / "demo", "--no-build", pictures]
-    return pictures, subprocess.check_output(command, text=True, env=launch_environment())
+    return pictures, subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize("script", [s for s in SCRIPTS if s.name != "demo"], ids=lambda s: s.name)

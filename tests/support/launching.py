@@ -13,19 +13,16 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 SAMPLE_DATA = Path(os.environ.get("SAMPLE_DATA", ROOT.parent / "shared" / "data")).resolve()
 os.environ.setdefault("GST_PLUGIN_PATH", str(BUILD / "gst"))
-
-
-def launch_environment() -> dict[str, str]:
-    """For gst-launch-1.0, which needs a sanitizer's runtime preloaded to use a sanitized build."""
-    return {**os.environ, "LD_PRELOAD": os.environ.get("LAUNCH_PRELOAD", "")}
+# gst-launch-1.0 needs a sanitizer's runtime loaded ahead of it to use a sanitized build.
+SANITIZED = "LAUNCH_PRELOAD" in os.environ
+if SANITIZED:
+    os.environ["LD_PRELOAD"] = os.environ["LAUNCH_PRELOAD"]
 
 
 def attempt(line: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a line, written as in a shell, whatever comes of it."""
     command = ["gst-launch-1.0", "-q", *shlex.split(line)]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, timeout=300, env=launch_environment()
-    )
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
 
 
 def launch(line: str, folder: Path | None = None) -> None:

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The base class of elements that cut a byte stream, from a socket or a pipe, into arrays. It owns
+ * the pads, caps, timestamps, output memory and errors, and installs the `framerate` property. */
+#pragma once
+
+#include "common/gstimginfo.h"
+#include "common/gstimgsettings.h"
+
+G_BEGIN_DECLS
+
+#define GST_IMG_TYPE_PARSER (gst_img_parser_get_type ())
+G_DECLARE_DERIVABLE_TYPE (GstImgParser, gst_img_parser, GST_IMG, PARSER, GstElement)
+
+/* A method returns FALSE with `error` set, or without it because a call below did. */
+struct _GstImgParserClass {
+  GstElementClass parent_class;
+
+  /* Begins a stream, with the properties in their fields: on start, and again after a flush. */
+  gboolean (*start) (GstImgParser *self, GError **error);
+  /* Takes the next bytes, which may end anywhere. */
+  gboolean (*feed) (GstImgParser *self, const guint8 *bytes, gsize size, GError **error);
+  /* At EOS. */
+  gboolean (*finish) (GstImgParser *self, GError **error);
+  /* Follows every start(), also one that failed. */
+  void (*stop) (GstImgParser *self);
+
+  gpointer padding[GST_PADDING_LARGE];
+};
+
+/* Memory for the next array, to be filled over any number of feed() calls; it is pinned if a GPU
+ * element follows. With a frame rate of 0 in `info` and none set, arrays carry no timestamps. */
+gpointer gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GError **error);
+/* Sends that array. */
+gboolean gst_img_parser_push (GstImgParser *self);
+
+G_END_DECLS

@@ -1,0 +1,1 @@
+executable('send-frames', 'send-frames.c')
