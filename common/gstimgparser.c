@@ -102,12 +102,12 @@ gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GError **error
 }
 
 gboolean
-gst_img_parser_push (GstImgParser *self)
+gst_img_parser_push (GstImgParser *self, gboolean after_pause)
 {
   Private *priv = private_of (self);
   GstBuffer *output = g_steal_pointer (&priv->output);
 
-  if (priv->sent == 0)
+  if (priv->sent == 0 || after_pause)
     GST_BUFFER_FLAG_SET (output, GST_BUFFER_FLAG_DISCONT);
   GST_BUFFER_OFFSET (output) = priv->sent++;
   GST_BUFFER_OFFSET_END (output) = priv->sent;

@@ -31,7 +31,7 @@ struct _GstImgParserClass {
 /* Memory for the next array, to be filled over any number of feed() calls; it is pinned if a GPU
  * element follows. With a frame rate of 0 in `info` and none set, arrays carry no timestamps. */
 gpointer gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GError **error);
-/* Sends that array. */
-gboolean gst_img_parser_push (GstImgParser *self);
+/* Sends that array, as a discontinuity if it comes `after_pause`. */
+gboolean gst_img_parser_push (GstImgParser *self, gboolean after_pause);
 
 G_END_DECLS

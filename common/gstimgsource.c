@@ -195,9 +195,12 @@ read_run (GstBaseSrc *base, Run run, GError **error)
       !gst_img_access_write (&access, NULL, buffer, pool, step_bytes * run.count, error))
     return NULL;
   gboolean complete = TRUE;
-  for (gsize i = 0; complete && i < run.count; i++)
+  for (gsize i = 0; complete && i < run.count; i++) {
     complete =
         reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
+    if (i == 0 && reader->after_pause)
+      GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+  }
   gst_img_access_end (&access, NULL);
   return complete ? g_steal_pointer (&buffer) : NULL;
 }

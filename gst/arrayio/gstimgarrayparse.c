@@ -131,13 +131,13 @@ send_frame (GstImgArrayParse *self, GError **error)
   self->filled = 0;
   self->frames++;
   if (!self->scanner)
-    return gst_img_parser_push (base);
+    return gst_img_parser_push (base, FALSE);
   for (gsize step = 0; step < gst_img_scanner_frames_steps (self->scanner); step++) {
     gpointer data = gst_img_parser_begin (base, self->info, error);
     if (!data)
       return FALSE;
     gst_img_scanner_frames_unpack (self->scanner, self->raw, step, data);
-    if (!gst_img_parser_push (base))
+    if (!gst_img_parser_push (base, gst_img_scanner_frames_pause_before (self->scanner, step)))
       return FALSE;
   }
   return TRUE;

@@ -146,8 +146,11 @@ series_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
 {
   Series *self = (Series *) reader;
 
-  return select_file (self, step, error) &&
-      self->file->read (self->file, step - self->file_first, data, error);
+  if (!select_file (self, step, error) ||
+      !self->file->read (self->file, step - self->file_first, data, error))
+    return FALSE;
+  reader->after_pause = self->file->after_pause;
+  return TRUE;
 }
 
 static void

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 import pytest
 
-from support.launching import collect, error_of, launch_environment
+from support.launching import SANITIZED, collect, error_of
 
 h5py = pytest.importorskip("h5py")
 pytest.importorskip("scipy.io")
@@ -156,6 +156,23 @@ def test_a_ring_of_packed_frames_plays_from_its_oldest(version, tmp_path):
     assert np.array_equal(play(tmp_path, workspace, version), steps[:8])
 
 
+@pytest.mark.parametrize("pauses", [False, True])
+def test_a_live_stream_equals_the_recording_and_both_mark_pauses(pauses, tmp_path):
+    workspace, steps = noisy(planes(), frames=2, packed=3)
+    (raw,) = workspace.pop("RcvData")
+    raw.T.tofile(tmp_path / "scan.bin")
+    if pauses:
+        workspace["SeqControl"][3] = {"command": "timeToNextAcq", "argument": 5e4}
+    vsx.save(tmp_path / "scan.mat", workspace, "7")
+    for source in (SOURCE, "filesrc location=scan.bin ! arrayparse workspace=scan.mat"):
+        assert np.array_equal(collect(source, tmp_path), steps)
+        assert len(acquisition(tmp_path)["transmits"]) == 3
+        command = ["gst-launch-1.0", "-v", *f"{source} ! fakesink silent=false".split()]
+        log = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+        marks = ["discont" in line for line in log if "last-message = chain" in line]
+        assert marks == [True, False, False, pauses, False, False]
+
+
 def test_blocks_play_as_one_recording(tmp_path):
     workspace, steps = noisy(planes(), frames=2, packed=2)
     (raw,) = workspace.pop("RcvData")
@@ -262,10 +279,10 @@ def peak_megabytes(folder):
     )
     line = f"gst-launch-1.0 -q {SOURCE} ! fakesink sync=false".split()
     command = [sys.executable, "-c", script, *line]
-    return int(subprocess.check_output(command, cwd=folder, env=launch_environment())) / 1024
+    return int(subprocess.check_output(command, cwd=folder)) / 1024
 
 
-@pytest.mark.skipif(bool(launch_environment()["LD_PRELOAD"]), reason="ASan keeps freed memory")
+@pytest.mark.skipif(SANITIZED, reason="ASan keeps freed memory")
 @pytest.mark.parametrize(
     ("version", "along"), [("7", "frames"), ("7", "packed"), ("7.3", "frames")]
 )

@@ -12,7 +12,7 @@ struct _GstImgScannerFrames {
   GstImgInfo *info;
   gsize rows, columns; /* of a raw frame */
   gsize steps, transmits, channels, trace_rows;
-  gboolean is_iq;
+  gboolean is_iq, pauses;
   gsize first_event, last_event;
   gsize *first_rows; /* for each step and transmit */
   gsize *row_counts; /* for each transmit */
@@ -212,6 +212,7 @@ describe (GstImgScannerFrames *self, const GstImgScanner *scanner, const GstImgM
     return;
   self->first_event = sequence.first_event;
   self->last_event = sequence.last_event;
+  self->pauses = sequence.pauses;
 
   g_autoptr (ImgAcquisition) acquisition =
       gst_img_acquisition_new (scanner->element_count, sequence.period);
@@ -289,6 +290,12 @@ gsize
 gst_img_scanner_frames_steps (const GstImgScannerFrames *frames)
 {
   return frames->steps;
+}
+
+gboolean
+gst_img_scanner_frames_pause_before (const GstImgScannerFrames *frames, gsize step)
+{
+  return frames->pauses && step == 0;
 }
 
 void

@@ -18,6 +18,8 @@ const GstImgInfo *gst_img_scanner_frames_info (const GstImgScannerFrames *frames
 gsize gst_img_scanner_frames_bytes (const GstImgScannerFrames *frames);
 /* How many time steps one raw frame holds. */
 gsize gst_img_scanner_frames_steps (const GstImgScannerFrames *frames);
+/* Whether the scanner paused before one of them, as it may between packed frames. */
+gboolean gst_img_scanner_frames_pause_before (const GstImgScannerFrames *frames, gsize step);
 /* Writes one of them to `out`. `raw` need not be aligned. */
 void gst_img_scanner_frames_unpack (
     const GstImgScannerFrames *frames, gconstpointer raw, gsize step, gpointer out);

@@ -347,6 +347,7 @@ read_step (GstImgReader *reader, guint64 step, gpointer data, GError **error)
     if (!read_span (part, (part->oldest + step / packed) % part->count, step % packed, error))
       return FALSE;
     gst_img_scanner_frames_unpack_span (part->frames, part->span, step % packed, data);
+    reader->after_pause = gst_img_scanner_frames_pause_before (part->frames, step % packed);
     return TRUE;
   }
 }

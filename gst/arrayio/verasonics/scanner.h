@@ -42,6 +42,7 @@ typedef struct {
   gsize period; /* shots in a time step */
   gsize first_event, last_event; /* of all that fill the buffer */
   gdouble rate; /* time steps a second; 0 if unknown */
+  gboolean pauses; /* whether the last step of a frame lasts otherwise than the first */
 } GstImgSequence;
 
 GstImgSampling gst_img_scanner_sampling (const GstImgScanner *scanner, gsize number);

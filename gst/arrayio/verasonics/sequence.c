@@ -266,10 +266,11 @@ pause_of (const GstImgScanner *scanner, const GstImgRecord *controls, gsize numb
 /* A time step lasts from its first event until that is repeated, or the events run out. Every
  * acquisition on the way must be timed. */
 static gdouble
-find_rate (const GstImgSequence *self, const GstImgScanner *scanner)
+find_rate (const GstImgSequence *self, const GstImgScanner *scanner, gsize first_shot)
 {
   const GstImgRecord controls = gst_img_record_variable (scanner->tree, "SeqControl", FALSE);
-  const GstImgShot *first = self->shots->pdata[0], *last = self->shots->pdata[self->period - 1];
+  const GstImgShot *first = self->shots->pdata[first_shot];
+  const GstImgShot *last = self->shots->pdata[first_shot + self->period - 1];
   gdouble total = 0, pause = 0;
 
   for (gsize event = first->event; event <= scanner->events.count; event++) {
@@ -303,7 +304,10 @@ gst_img_sequence_read (GstImgSequence *sequence, const GstImgScanner *scanner)
   while (sequence->shots->len % sequence->period != 0 ||
       !repeats_after (sequence, scanner, sequence->period))
     sequence->period++;
-  sequence->rate = find_rate (sequence, scanner);
+  sequence->rate = find_rate (sequence, scanner, 0);
+  const gdouble closing_rate =
+      find_rate (sequence, scanner, sequence->shots->len - sequence->period);
+  sequence->pauses = fabs (closing_rate - sequence->rate) > 1e-6 * sequence->rate;
 }
 
 void
