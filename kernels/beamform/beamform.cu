@@ -5,8 +5,8 @@
  * The warp takes the channels 32 at a time. First each lane sets up one channel, and those that
  * can see the tile are listed in shared memory. Then all lanes go down that list together. A term
  * is one 16-byte load, which the L1 cache serves since neighbouring voxels have nearly the same
- * delay, four integer instructions and six multiply-adds. What limits the speed is the wait for
- * loads that miss the cache, so each channel's geometry is worked out during the last one's. */
+ * delay, four integer instructions and six multiply-adds. Each channel's geometry is worked out
+ * while the last one's loads are on their way. */
 #include "kernels/beamform/scene.h"
 #include "kernels/imgcuda.cuh"
 
@@ -119,7 +119,8 @@ template <int Group, int Pairs> struct Sums {
     const unsigned lower_lanes = (1U << threadIdx.x) - 1;
 
     for (int first = 0; first < scene.channels; first += LANES) {
-      const int number = first + threadIdx.x;
+      /* The warps go in different orders, so that they do not all wait for the same miss. */
+      const int number = first + (threadIdx.x ^ threadIdx.y);
       ImgChannel channel;
       ImgLine line;
       ImgCover cover = IMG_COVER_NONE;
@@ -138,9 +139,12 @@ template <int Group, int Pairs> struct Sums {
           list.lines[place] = line;
       }
       __syncwarp ();
+#pragma unroll 2
+      for (int next = 0; next < middle; next++)
+        advance (scene, [&] { return find_echoes (scene, list, next, false, spots); });
 #pragma unroll 1
-      for (int next = 0; next < end; next++)
-        advance (scene, [&] { return find_echoes (scene, list, next, next >= middle, spots); });
+      for (int next = middle; next < end; next++)
+        advance (scene, [&] { return find_echoes (scene, list, next, true, spots); });
       __syncwarp ();
     }
     advance (scene, [] { return Echoes{}; });
@@ -169,6 +173,16 @@ find_arrivals (const ImgScene &scene, const ImgPass &pass, const ImgTile &tile, 
   return __any_sync (ALL_LANES, heard);
 }
 
+/* Renumbers the tiles two rows at a time, so that a block's tiles form a square. */
+__device__ __forceinline__ uint32_t
+in_squares (const ImgScene &scene, uint32_t number)
+{
+  const uint32_t width = scene.tiles[0], place = number % (2 * width), first = number - place;
+  const bool is_odd_row_out = scene.tile_count - first == width;
+
+  return is_odd_row_out ? number : first + place % 2 * width + place / 2;
+}
+
 /* Block (x, y, z) takes WARPS tiles of frame y, and every gridDim.z-th group from z on. It writes
  * to volume z of that frame. */
 template <int Group, int Pairs, bool Lines>
@@ -184,7 +198,7 @@ __launch_bounds__ (THREADS, BLOCKS) delay_and_sum (const __grid_constant__ ImgSc
 
   ImgTile &tile = tiles[threadIdx.y];
   if (threadIdx.x == 0)
-    tile = img_scene_tile (&scene, tile_number);
+    tile = img_scene_tile (&scene, in_squares (scene, tile_number));
   __syncwarp ();
 
   const size_t transmit_pairs = (size_t) scene.transmit_entries * Pairs;
