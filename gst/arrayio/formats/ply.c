@@ -380,8 +380,11 @@ open_file (const gchar *path, const GstImgReadOptions *options, GError **error)
     GST_WARNING ("%s: left out %zu vertices that are not finite", path, dropped);
 
   PlyReader *reader = g_new0 (PlyReader, 1);
-  reader->parent =
-      (GstImgReader){ gst_img_info_copy (cloud->info), 1, measure_cloud, read_cloud, close_cloud };
+  reader->parent = (GstImgReader){ .info = gst_img_info_copy (cloud->info),
+    .steps = 1,
+    .measure = measure_cloud,
+    .read = read_cloud,
+    .close = close_cloud };
   reader->cloud = cloud;
   return &reader->parent;
 }
