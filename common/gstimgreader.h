@@ -13,8 +13,8 @@ typedef struct _GstImgReader GstImgReader;
 struct _GstImgReader {
   GstImgInfo *info; /* of one step; owned */
   guint64 steps; /* at least 1 */
-  gboolean
-      after_pause; /* read() sets this for a step that does not follow on from the one before */
+  /* read() sets this for a step that does not follow on in time from the one before. */
+  gboolean after_pause;
 
   /* Only where the first axis has size 0: the bytes of a step. Called just before read(). */
   gboolean (*measure) (GstImgReader *reader, guint64 step, gsize *bytes, GError **error);
