@@ -7,7 +7,7 @@
  * is one 16-byte load, which the L1 cache serves since neighbouring voxels have nearly the same
  * delay, four integer instructions and six multiply-adds. Each channel's geometry is worked out
  * while the last one's loads are on their way. */
-#include "kernels/beamform/scene.h"
+#include "kernels/beamform/batch.h"
 #include "kernels/imgcuda.cuh"
 
 namespace
@@ -297,15 +297,18 @@ create (ImgExec *exec, const ImgBeamformParams *params)
 {
   const bool cubic = params->interpolation == IMG_INTERPOLATION_CUBIC;
   ImgBeamformPlan *plan =
-      img_beamform_plan_new (exec, params, cubic ? LARGEST_CUBIC_GROUP : LARGEST_GROUP);
+      img_beamform_plan_scene (exec, params, cubic ? LARGEST_CUBIC_GROUP : LARGEST_GROUP);
 
-  if (!plan || !init_shares (exec, plan))
+  if (!plan)
     return nullptr;
   for (int t = 0; t < plan->transmits; t++)
     if (plan->host_waves[t].kind == IMG_WAVE_WAVELETS && !plan->host_waves[t].repeats)
       find_earliest<<<plan->scene.tile_count, IMG_TILE_VOXELS, 0, img_stream (exec)>>> (
           plan->scene, plan->host_waves[t]);
-  return img_launched (exec, "the search for transmit times") ? plan : nullptr;
+  const bool made = img_launched (exec, "the search for transmit times") &&
+      img_batch_create (exec, plan, params->precision, &plan->batch) &&
+      (plan->batch || (img_beamform_plan_passes (exec, plan) && init_shares (exec, plan)));
+  return made ? plan : nullptr;
 }
 
 template <bool Lines>
@@ -327,6 +330,8 @@ run (ImgExec *exec, ImgBeamformPlan *plan, const void *in, ImgComplex *out)
   const auto kernel = scene.extents ? kernel_for<true> (plan) : kernel_for<false> (plan);
   const cudaStream_t stream = img_stream (exec);
 
+  if (plan->batch)
+    return img_batch_run (exec, plan->batch, in, out);
   for (ImgPass pass = {}; img_beamform_next_pass (plan, &pass);) {
     ImgComplex *volumes = out + pass.first_frame * scene.voxels;
     if (!img_traces_tabulate_cuda (

@@ -183,8 +183,8 @@ count_that_fits (const ImgBeamformPlan *plan, size_t bytes)
   return bytes < table_budget (plan) ? table_budget (plan) / bytes : 1;
 }
 
-static bool
-init_passes (ImgExec *exec, ImgBeamformPlan *plan)
+bool
+img_beamform_plan_passes (ImgExec *exec, ImgBeamformPlan *plan)
 {
   size_t bytes = sizeof (ImgPair) * plan->scene.traces.pairs * plan->scene.transmit_entries;
   size_t group = plan->group, groups = img_div_up (plan->transmits, group);
@@ -223,7 +223,7 @@ ImgBeamformPlan *
 img_beamform_plan_new (ImgExec *exec, const ImgBeamformParams *params, int largest_group)
 {
   ImgBeamformPlan *plan = img_beamform_plan_scene (exec, params, largest_group);
-  return plan && init_passes (exec, plan) ? plan : NULL;
+  return plan && img_beamform_plan_passes (exec, plan) ? plan : NULL;
 }
 
 bool

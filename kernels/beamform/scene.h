@@ -79,6 +79,7 @@ struct ImgBeamformPlan {
 
   size_t shares; /* into how many partial volumes the groups are dealt, to fill a GPU */
   ImgComplex *partial;
+  struct ImgBatch *batch; /* if set, tensor cores take all frames at once, and there is no table */
 };
 
 /* The part of create() that the back ends share. It leaves each wave's `earliest` to be filled. */
@@ -88,6 +89,9 @@ ImgBeamformPlan *img_beamform_plan_new (
 /* The same, for a caller that lays out its own table: there are no passes yet. */
 ImgBeamformPlan *img_beamform_plan_scene (
     ImgExec *exec, const ImgBeamformParams *params, int largest_group);
+
+/* Adds the passes and their table to such a plan. */
+bool img_beamform_plan_passes (ImgExec *exec, ImgBeamformPlan *plan);
 
 /* Sets a plan's group, its waves and the order of its traces. */
 bool img_beamform_plan_waves (
