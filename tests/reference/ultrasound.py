@@ -34,12 +34,13 @@ def flat_probe(columns: int, rows: int, pitch: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class PlaneWaves:
-    elements: np.ndarray  # facing +z
+    elements: np.ndarray
     angles: np.ndarray  # rows of azimuth, elevation
     sound_speed: float
     sample_rate: float
     frequency: float
     start_time: float
+    normals: np.ndarray | None = None  # of the elements; +z if None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -51,6 +52,7 @@ class PlaneWaves:
                 "elements": self.elements.tolist(),
                 "transmits": [{"plane": pair} for pair in self.angles.tolist()],
             }
+            | ({} if self.normals is None else {"normals": self.normals.tolist()})
         )
 
     def arrival_times(self, points: np.ndarray) -> np.ndarray:
@@ -61,6 +63,27 @@ class PlaneWaves:
         return directions.T @ points.T / self.sound_speed
 
 
+def trace_paths(
+    waves: PlaneWaves, points: np.ndarray, f_number: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far inside the aperture each point:channel is, and each transmit:point:channel's time."""
+    rays = points[:, None] - waves.elements
+    normals = np.array([0, 0, 1]) if waves.normals is None else waves.normals
+    aside = np.linalg.norm(np.cross(rays, normals), axis=-1)
+    margin = (rays * normals).sum(axis=-1) - 2 * f_number * aside
+    times = (
+        waves.arrival_times(points)[..., None] + np.linalg.norm(rays, axis=-1) / waves.sound_speed
+    )
+    return margin, times
+
+
+def terms_per_point(waves: PlaneWaves, samples: int, points: np.ndarray, f_number: float) -> float:
+    """The mean number of terms that lie inside both the aperture and the record."""
+    margin, times = trace_paths(waves, points, f_number)
+    positions = (times - waves.start_time) * waves.sample_rate
+    return float(((margin >= 0) & (positions >= 0) & (positions < samples - 1)).sum() / len(points))
+
+
 def delay_and_sum(
     waves: PlaneWaves, iq: np.ndarray, points: np.ndarray, f_number: float
 ) -> np.ndarray:
@@ -69,11 +92,7 @@ def delay_and_sum(
     A point is NaN if one of its terms is so close to the edge of the aperture or of the record
     that rounding decides whether it counts.
     """
-    rays = points[:, None] - waves.elements
-    margin = rays[..., 2] - 2 * f_number * np.hypot(rays[..., 0], rays[..., 1])
-    times = (
-        waves.arrival_times(points)[..., None] + np.linalg.norm(rays, axis=-1) / waves.sound_speed
-    )
+    margin, times = trace_paths(waves, points, f_number)
     positions = (times - waves.start_time) * waves.sample_rate
     last = iq.shape[-1] - 1
     index = np.clip(positions.astype(int), 0, last - 1)

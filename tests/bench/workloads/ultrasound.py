@@ -1,5 +1,7 @@
-"""Beamforming: a matrix probe's volume, alone and in a batch, and a batch of plane images."""
+"""Beamforming: a matrix probe's volume, alone and in a batch, a batch of plane images, and sizes
+near those. Each prints its number of terms, from which the rate per term follows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,11 +9,21 @@ from typing import Any
 import numpy as np
 
 from bench.case import Case, Peer, Setup
-from reference.ultrasound import Grid, PlaneWaves, centred, delay_and_sum, flat_probe
+from reference.ultrasound import (
+    Grid,
+    PlaneWaves,
+    centred,
+    delay_and_sum,
+    flat_probe,
+    terms_per_point,
+)
 from support.launching import relative_error
 
 F_NUMBER = 1.0
 CHECKED_VOXELS = 150  # in each of the first and the last frame
+COUNTED_VOXELS = 500
+LIMITS = {"high": 2e-4, "fast": 1e-3}
+FFDAS_ALGORITHMS = ("ALG1", "ALG2", "ALG4")  # ALG3 refuses these inputs
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ def mach_peer(scan: Scan) -> Peer:
     return cupy_peer(run, np.transpose)
 
 
-def ffdas_peer(scan: Scan, algorithm: str) -> Peer:
+def ffdas_peer(scan: Scan, algorithm: str, fp16: bool) -> Peer:
     """ffdas measures in samples, and counts the phase from sample 0."""
     import cupy
     import ffdas
@@ -89,12 +101,31 @@ def ffdas_peer(scan: Scan, algorithm: str) -> Peer:
         srcdir=directions,
         wavenum=2 * np.pi * waves.frequency / waves.sample_rate,
         algorithm=getattr(ffdas.Algorithm, algorithm),
+        use_fp16=fp16,
         out=cupy.empty((len(data), *shape), np.complex64),
     )
     return cupy_peer(run, lambda out: out * np.exp(2j * np.pi * waves.frequency * waves.start_time))
 
 
-def make_case(setup: Setup, waves: PlaneWaves, grid: Grid, frames: int, samples: int) -> Case:
+def make_peers(scan: Scan, precision: str) -> dict[str, Callable[[], Peer]]:
+    """Every mode of ffdas that the precision allows. mach has no fp16."""
+    peers: dict[str, Callable[[], Peer]] = {"mach": partial(mach_peer, scan)}
+    for algorithm in FFDAS_ALGORITHMS:
+        peers[f"ffdas {algorithm}"] = partial(ffdas_peer, scan, algorithm, False)
+        if precision == "fast":
+            peers[f"ffdas {algorithm} 16"] = partial(ffdas_peer, scan, algorithm, True)
+    return peers
+
+
+def make_case(
+    setup: Setup,
+    waves: PlaneWaves,
+    grid: Grid,
+    frames: int,
+    samples: int,
+    precision: str,
+    peers: bool,
+) -> Case:
     frames = min(frames, 2) if setup.small else frames
     scan = Scan(waves, grid, setup.noise((frames, len(waves.angles), len(waves.elements), samples)))
     points = grid.points()
@@ -102,41 +133,79 @@ def make_case(setup: Setup, waves: PlaneWaves, grid: Grid, frames: int, samples:
     ends = sorted({0, frames - 1})
     truth = np.array([delay_and_sum(waves, scan.iq[i], points[chosen], F_NUMBER) for i in ends])
     sure = np.isfinite(truth)
+    spread = points[setup.random.choice(len(points), COUNTED_VOXELS, replace=False)]
+    terms = frames * len(points) * terms_per_point(waves, samples, spread, F_NUMBER)
+    print(f"{'':24} {terms:.3g} terms", flush=True)
 
     def error(out: np.ndarray) -> float:
         return relative_error(out.reshape(frames, -1)[ends][:, chosen][sure], truth[sure])
 
     return Case(
-        line=f"cudabeamform3d f-number={F_NUMBER} {grid.properties()}",
+        line=f"cudabeamform3d f-number={F_NUMBER} precision={precision} {grid.properties()}",
         data=scan.iq,
         axes="frame:transmit:channel:sample",
         fields={"acquisition": waves.to_json()},
         error=error,
-        limit=2e-4,
-        peers={"mach": partial(mach_peer, scan), "ffdas": partial(ffdas_peer, scan, "DEFAULT")},
+        limit=LIMITS[precision],
+        peers=make_peers(scan, precision) if peers else {},
     )
 
 
-def volume(setup: Setup, frames: int) -> Case:
+def volume(
+    setup: Setup,
+    frames: int,
+    precision: str = "fast",
+    across: int = 64,
+    transmits: int = 5,
+    peers: bool = False,
+) -> Case:
     speed, frequency, depth = 1540.0, 7.8e6, 3e-3
-    elements, across, deep = (8, 8, 16) if setup.small else (32, 64, 128)
-    angles = np.radians([[0, 0], [3, 0], [-3, 0], [0, 3], [0, -3]])
+    elements, across = (8, 8) if setup.small else (32, across)
+    tilts = [[0, 0], [3, 0], [-3, 0], [0, 3], [0, -3], [3, 3], [-3, 3], [3, -3], [-3, -3]]
     probe = flat_probe(elements, elements, 0.3e-3)
-    waves = PlaneWaves(probe, angles, speed, frequency, frequency, 2 * depth / speed)
+    waves = PlaneWaves(
+        probe, np.radians(tilts[:transmits]), speed, frequency, frequency, 2 * depth / speed
+    )
     lateral = centred(across, speed / frequency)
-    grid = Grid(lateral, lateral, depth + np.arange(deep) * speed / frequency)
-    return make_case(setup, waves, grid, frames, samples=256)
+    grid = Grid(lateral, lateral, depth + np.arange(2 * across) * speed / frequency)
+    return make_case(setup, waves, grid, frames, 256, precision, peers)
 
 
-def plane(setup: Setup, frames: int) -> Case:
-    size = 32 if setup.small else 256
-    waves = PlaneWaves(flat_probe(128, 1, 0.298e-3), np.zeros((1, 2)), 1480, 20e6 / 3, 5e6, 9.95e-6)
+def plane(
+    setup: Setup,
+    frames: int = 32,
+    size: int = 256,
+    transmits: int = 1,
+    radius: float = 0,
+    peers: bool = False,
+) -> Case:
+    """A linear probe, or a convex one if it has a radius."""
+    size = 32 if setup.small else size
+    probe, normals = flat_probe(128, 1, 0.298e-3), None
+    if radius:
+        turn = probe[:, 0] / radius
+        normals = np.stack([np.sin(turn), np.zeros_like(turn), np.cos(turn)], axis=-1)
+        probe = radius * (normals - [0, 0, 1])
+    angles = np.outer(centred(transmits, np.radians(32 / transmits)), [1, 0])
+    waves = PlaneWaves(probe, angles, 1480, 20e6 / 3, 5e6, 9.95e-6, normals)
     grid = Grid(np.linspace(-12.5e-3, 12.5e-3, size), np.zeros(1), np.linspace(10e-3, 35e-3, size))
-    return make_case(setup, waves, grid, frames, samples=334)
+    return make_case(setup, waves, grid, frames, 334, "fast", peers)
 
 
 WORKLOADS = {
-    "volume": partial(volume, frames=1),
-    "volume-64": partial(volume, frames=64),
-    "plane-32": partial(plane, frames=32),
+    "volume": partial(volume, frames=1, precision="high", peers=True),
+    "volume-64-fast": partial(volume, frames=64, peers=True),
+    "volume-64-high": partial(volume, frames=64, precision="high", peers=True),
+    "plane-32-fast": partial(plane, peers=True),
+    "near-volume-odd": partial(volume, frames=1, across=61),
+    "near-volume-1tx": partial(volume, frames=1, transmits=1),
+    "near-volume-9tx": partial(volume, frames=1, transmits=9),
+    "near-volume-3": partial(volume, frames=3),
+    "near-volume-64-odd-1tx": partial(volume, frames=64, across=61, transmits=1),
+    "near-plane-3": partial(plane, frames=3),
+    "near-plane-200": partial(plane, frames=200),
+    "near-plane-32-odd": partial(plane, size=251),
+    "near-plane-32-9tx": partial(plane, transmits=9),
+    "near-plane-32-75tx": partial(plane, transmits=75),
+    "near-plane-32-convex": partial(plane, radius=50e-3),
 }
