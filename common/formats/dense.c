@@ -112,14 +112,6 @@ dense_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
   return TRUE;
 }
 
-/* Caps can state a cloud of no points only as one of varying size. */
-static gboolean
-measure_empty (GstImgReader *reader, guint64 step, gsize *bytes, GError **error)
-{
-  *bytes = 0;
-  return TRUE;
-}
-
 static void
 dense_close (GstImgReader *reader)
 {
@@ -131,6 +123,19 @@ dense_close (GstImgReader *reader)
 }
 
 static gboolean
+check_filled (const GstImgInfo *whole, const gchar *path, GError **error)
+{
+  g_autofree gchar *sizes = gst_img_dense_sizes (whole, " x ");
+
+  for (guint i = 0; i < whole->rank; i++) {
+    if (whole->axes[i].size == 0 && (i > 0 || !g_str_equal (whole->axes[i].name, "point")))
+      return gst_img_fail_format (
+          error, "%s holds an empty array (%s); expected at least one sample", path, sizes);
+  }
+  return TRUE;
+}
+
+static gboolean
 check_size (const Dense *self, GError **error)
 {
   const GstImgInfo *whole = self->whole;
@@ -139,10 +144,9 @@ check_size (const Dense *self, GError **error)
   guint64 needed = self->storage.encoding.bytes;
   guint64 present = self->input->size - self->storage.offset;
 
+  if (!check_filled (whole, path, error))
+    return FALSE;
   for (guint i = 0; i < whole->rank; i++) {
-    if (whole->axes[i].size == 0 && (i > 0 || !g_str_equal (whole->axes[i].name, "point")))
-      return gst_img_fail_format (
-          error, "%s holds an empty array (%s); expected at least one sample", path, sizes);
     if (!g_uint64_checked_mul (&needed, needed, whole->axes[i].size))
       return gst_img_fail_format (error, "The sizes of %s (%s) exceed any file", path, sizes);
   }
@@ -155,30 +159,35 @@ check_size (const Dense *self, GError **error)
   return TRUE;
 }
 
+/* Caps can state a cloud of no points only as one of varying size. */
 static gboolean
-split_time (Dense *self, GError **error)
+measure_empty (GstImgReader *reader, guint64 step, gsize *bytes, GError **error)
 {
-  const GstImgInfo *whole = self->whole;
-  const GstImgPlaces *places = &self->storage.places;
-  GstImgInfo *step = self->reader.info = gst_img_info_copy (whole);
-  guint place = GST_IMG_MAX_RANK;
+  *bytes = 0;
+  return TRUE;
+}
 
-  self->time = gst_img_info_find (whole, "time");
-  self->reader.steps = gst_img_info_size (whole, "time");
-  if (self->time >= 0) {
-    place = places->of[self->time];
-    gst_img_info_remove_axes (step, (guint) self->time, (guint) self->time + 1);
-  }
-  self->inner = gst_img_places_count (places, whole, 0, place);
-  self->outer = gst_img_places_count (places, whole, place + 1, GST_IMG_MAX_RANK);
+gboolean
+gst_img_dense_describe_steps (
+    GstImgReader *reader, const GstImgInfo *whole, const gchar *path, GError **error)
+{
+  GstImgInfo *step = reader->info = gst_img_info_copy (whole);
+  gint time = gst_img_info_find (whole, "time");
 
+  if (!check_filled (whole, path, error))
+    return FALSE;
+  reader->steps = gst_img_info_size (whole, "time");
+  if (time >= 0)
+    gst_img_info_remove_axes (step, (guint) time, (guint) time + 1);
   if (step->rank == 0 || gst_img_info_find (step, "time") >= 0)
     return gst_img_fail_settings (
-        error, "The axes of %s must name time at most once, and one other axis", self->input->path);
+        error, "The axes of %s must name time at most once, and one other axis", path);
   if (!gst_img_info_validate (step, error)) {
-    g_prefix_error (error, "%s: ", self->input->path);
+    g_prefix_error (error, "%s: ", path);
     return FALSE;
   }
+  if (gst_img_info_is_variable (step))
+    reader->measure = measure_empty;
   return TRUE;
 }
 
@@ -194,14 +203,18 @@ gst_img_dense_open (
   self->storage = *storage;
   reader->read = dense_read;
   reader->close = dense_close;
-  if (!check_size (self, error) || !split_time (self, error))
+  if (!check_size (self, error) ||
+      !gst_img_dense_describe_steps (reader, whole, input->path, error))
     return NULL;
+
+  self->time = gst_img_info_find (whole, "time");
+  guint place = self->time >= 0 ? storage->places.of[self->time] : GST_IMG_MAX_RANK;
+  self->inner = gst_img_places_count (&storage->places, whole, 0, place);
+  self->outer = gst_img_places_count (&storage->places, whole, place + 1, GST_IMG_MAX_RANK);
 
   gsize bytes = gst_img_info_bytes (reader->info);
   self->block_capacity = MIN (BLOCK_BYTES / bytes, reader->steps);
-  if (gst_img_info_is_variable (reader->info))
-    reader->measure = measure_empty;
-  else if (self->outer > 1 && self->inner * storage->encoding.bytes < SHORT_RUN_BYTES &&
+  if (self->outer > 1 && self->inner * storage->encoding.bytes < SHORT_RUN_BYTES &&
       self->block_capacity > 1)
     self->block = g_try_malloc (self->block_capacity * bytes);
   return g_steal_pointer (&reader);
@@ -239,4 +252,14 @@ gst_img_dense_check_options (const gchar *path, const GstImgReadOptions *options
   return !options->variable ||
       gst_img_fail_settings (error, "variable=%s cannot apply to %s, which holds one unnamed array",
           options->variable, path);
+}
+
+gboolean
+gst_img_dense_check_no_axes (const gchar *path, const GstImgReadOptions *options, GError **error)
+{
+  return !options->axes ||
+      gst_img_fail_settings (error,
+          "axes=%s does not apply to %s, whose layout is known; leave it unset, or set variable "
+          "too",
+          options->axes, path);
 }

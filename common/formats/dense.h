@@ -18,6 +18,11 @@ typedef struct {
 GstImgReader *gst_img_dense_open (
     GstImgInput *input, GstImgInfo *whole, const GstImgStorage *storage, GError **error);
 
+/* Sets the `info`, `steps` and `measure` of a reader of `whole`, or says why it cannot be streamed.
+ */
+gboolean gst_img_dense_describe_steps (
+    GstImgReader *reader, const GstImgInfo *whole, const gchar *path, GError **error);
+
 /* Renames every axis of the array in `path`. `origin` says in a message where `axes` came from. */
 gboolean gst_img_dense_name_axes (
     GstImgInfo *whole, const gchar *axes, const gchar *origin, const gchar *path, GError **error);
@@ -27,4 +32,7 @@ gchar *gst_img_dense_sizes (const GstImgInfo *whole, const gchar *separator);
 
 /* Fails if the user has asked for one array among several. */
 gboolean gst_img_dense_check_options (
+    const gchar *path, const GstImgReadOptions *options, GError **error);
+/* Fails if the user has named the axes of a file that names them itself. */
+gboolean gst_img_dense_check_no_axes (
     const gchar *path, const GstImgReadOptions *options, GError **error);

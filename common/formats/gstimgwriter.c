@@ -4,30 +4,12 @@
 
 #include "common/formats/gstimgwriter.h"
 
-#include "common/formats/cfl.h"
-#include "common/formats/npy.h"
-
 /* Samples go to the disk as they lie in memory. */
 G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-const GstImgWriteFormat *
-gst_img_writer_find_format (const gchar *path, GError **error)
-{
-  static const GstImgWriteFormat *const formats[] = { &gst_img_write_npy, &gst_img_write_cfl };
-  g_autoptr (GString) suffixes = g_string_new (NULL);
-
-  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
-    if (g_str_has_suffix (path, formats[i]->suffix))
-      return formats[i];
-    g_string_append_printf (suffixes, "%s%s", i ? " or " : "", formats[i]->suffix);
-  }
-  gst_img_fail_settings (
-      error, "location=%s names no format; expected it to end in %s", path, suffixes->str);
-  return NULL;
-}
-
 GstImgWriter *
-gst_img_writer_new (const gchar *path, const GstImgInfo *step, gboolean has_time, GError **error)
+gst_img_writer_new (const GstImgWriteFormat *format, const gchar *path, const GstImgInfo *step,
+    gboolean has_time, GError **error)
 {
   g_autoptr (GstImgWriter) writer = g_new0 (GstImgWriter, 1);
 
@@ -38,8 +20,8 @@ gst_img_writer_new (const gchar *path, const GstImgInfo *step, gboolean has_time
         path, GST_IMG_MAX_RANK);
     return NULL;
   }
-  writer->format = gst_img_writer_find_format (path, error);
-  writer->draft = writer->format ? gst_img_draft_new (path, error) : NULL;
+  writer->format = format;
+  writer->draft = gst_img_draft_new (path, error);
   if (!writer->draft)
     return NULL;
 

@@ -31,11 +31,8 @@ struct _GstImgWriter {
   gsize step_bytes; /* in the draft */
 };
 
-/* The format that the suffix of `path` names. */
-const GstImgWriteFormat *gst_img_writer_find_format (const gchar *path, GError **error);
-
-GstImgWriter *gst_img_writer_new (
-    const gchar *path, const GstImgInfo *step, gboolean has_time, GError **error);
+GstImgWriter *gst_img_writer_new (const GstImgWriteFormat *format, const gchar *path,
+    const GstImgInfo *step, gboolean has_time, GError **error);
 /* After a failure, the earlier steps can still be finished. */
 gboolean gst_img_writer_append (GstImgWriter *writer, gconstpointer data, GError **error);
 /* Called at most once. With no steps, it does nothing. */

@@ -3,17 +3,19 @@
 /**
  * SECTION:element-arrayfilesink
  *
- * Writes arrays to a NumPy or BART file, on a time axis if there are several, or to a numbered
- * series with a file for each buffer.
+ * Writes arrays to a NumPy, BART or MATLAB file, on a time axis if there are several, or to a
+ * numbered series with a file for each buffer.
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=kspace num-buffers=8 ! arrayfilesink location=cine.cfl
  * ]|
  */
 
-#include "common/formats/gstimgwriter.h"
+#include "common/formats/cfl.h"
+#include "common/formats/npy.h"
 #include "common/gstimgsettings.h"
 #include "gst/arrayio/elements.h"
+#include "gst/arrayio/formats/formats.h"
 #include "gst/arrayio/numbering.h"
 
 #include <gst/base/gstbasesink.h>
@@ -28,6 +30,7 @@ struct _GstImgFileSink {
 
   const gchar *location;
 
+  const GstImgWriteFormat *format;
   GstImgNumbering *numbering;
   guint64 number; /* of the next file */
   GstImgWriter *writer;
@@ -44,7 +47,7 @@ static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE (
 
 static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_STRING (GstImgFileSink, location, "location", GST_IMG_AT_START, NULL,
-      "The .npy or .cfl file to write; with a counter such as %05d, a file for each buffer"),
+      "The .npy, .cfl or .mat file to write; with a counter such as %05d, a file for each buffer"),
   { 0 },
 };
 
@@ -102,7 +105,7 @@ admit (GstImgFileSink *self, const Steps *steps, GError **error)
     g_autofree gchar *path = gst_img_numbering_path (self->numbering, self->number++);
     GST_DEBUG_OBJECT (self, "starting %s", path);
     gst_caps_replace (&self->step_caps, caps);
-    self->writer = gst_img_writer_new (path, steps->step, steps->is_batch, error);
+    self->writer = gst_img_writer_new (self->format, path, steps->step, steps->is_batch, error);
     return self->writer != NULL;
   }
   if (gst_caps_is_strictly_equal (caps, self->step_caps))
@@ -191,6 +194,23 @@ handle_event (GstBaseSink *sink, GstEvent *event)
   return GST_BASE_SINK_CLASS (gst_img_file_sink_parent_class)->event (sink, event);
 }
 
+static gboolean
+choose_format (GstImgFileSink *self, GError **error)
+{
+  static const GstImgWriteFormat *const formats[] = { &gst_img_write_npy, &gst_img_write_cfl,
+    &gst_img_write_mat };
+  g_autoptr (GString) suffixes = g_string_new (NULL);
+
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
+    self->format = formats[i];
+    if (g_str_has_suffix (self->location, formats[i]->suffix))
+      return TRUE;
+    g_string_append_printf (suffixes, "%s%s", i ? " or " : "", formats[i]->suffix);
+  }
+  return gst_img_fail_settings (error, "location=%s names no format; expected it to end in %s",
+      self->location, suffixes->str);
+}
+
 /* A location that cannot be written fails now, before anything has been computed for it. */
 static gboolean
 begin_recording (GstImgFileSink *self, GError **error)
@@ -198,7 +218,7 @@ begin_recording (GstImgFileSink *self, GError **error)
   if (!gst_img_settings_sync (self, NULL, error))
     return FALSE;
   g_autoptr (GstImgNumbering) numbering = gst_img_numbering_new (self->location, error);
-  if (!numbering || !gst_img_writer_find_format (self->location, error))
+  if (!numbering || !choose_format (self, error))
     return FALSE;
   g_autofree gchar *path = gst_img_numbering_path (numbering, 0);
   g_autoptr (GstImgDraft) trial = gst_img_draft_new (path, error);
@@ -241,7 +261,7 @@ gst_img_file_sink_class_init (GstImgFileSinkClass *klass)
 
   GST_DEBUG_CATEGORY_INIT (file_sink_debug, "arrayfilesink", 0, "Array file sink");
   gst_element_class_set_static_metadata (element_class, "Array file sink", "Sink/File",
-      "Writes arrays to NumPy and BART files", "gst-cuda-imaging");
+      "Writes arrays to NumPy, BART and MATLAB files", "gst-cuda-imaging");
   gst_element_class_add_static_pad_template (element_class, &sink_template);
   gst_img_settings_install (klass, properties);
   element_class->change_state = change_state;

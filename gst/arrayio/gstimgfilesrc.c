@@ -3,8 +3,8 @@
 /**
  * SECTION:element-arrayfilesrc
  *
- * Streams the arrays of a NumPy, BART, MATLAB or PLY file, or of a numbered series of files, one
- * time step a buffer.
+ * Streams the arrays of a NumPy, BART, MATLAB, HDF5 or PLY file, or of a numbered series of files,
+ * one time step a buffer.
  *
  * |[
  * gst-launch-1.0 arrayfilesrc location=cartesian_ksp.npy axes=coil:y:x ! \
@@ -39,7 +39,7 @@ static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_STRING (GstImgFileSrc, options.axes, "axes", GST_IMG_AT_START, NULL,
       "Names for the file's axes, slowest first, such as time:coil:y:x; time is streamed"),
   GST_IMG_PROPERTY_STRING (GstImgFileSrc, options.variable, "variable", GST_IMG_AT_START, NULL,
-      "Which array of a file that holds several, such as RcvData{2}"),
+      "Which array of an HDF5 or MAT file to read, such as scan/rf, scan.rf or RcvData{2}"),
   GST_IMG_PROPERTY_BOOLEAN (GstImgFileSrc, loop, "loop", GST_IMG_AT_START, FALSE,
       "Repeat the recording for ever; one that fits in memory is read only once"),
   { 0 },
@@ -62,7 +62,8 @@ gst_img_file_src_class_init (GstImgFileSrcClass *klass)
 {
   GST_DEBUG_CATEGORY_INIT (file_src_debug, "arrayfilesrc", 0, "Array file source");
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "Array file source",
-      "Source/File", "Reads arrays from NumPy, BART, MATLAB and PLY files", "gst-cuda-imaging");
+      "Source/File", "Reads arrays from NumPy, BART, MATLAB, HDF5 and PLY files",
+      "gst-cuda-imaging");
   gst_img_settings_install (klass, properties);
   GST_IMG_SOURCE_CLASS (klass)->open = open_recording;
 }

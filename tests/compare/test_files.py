@@ -4,20 +4,12 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
 
-from support.launching import collect, error_of, launch, save
-
-# A child's peak counts its parent's memory at the fork, so the parent must be small.
-PEAK_OF_CHILD = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+from support.launching import collect, error_of, launch, peak_memory, save
 
 needs_bart = pytest.mark.skipif(not shutil.which("bart"), reason="bart is not installed")
 
@@ -104,9 +96,7 @@ def test_memory_is_bounded(tmp_path, order):
     def peak_bytes(steps):
         path = tmp_path / "sparse.npy"
         np.lib.format.open_memmap(path, "w+", "f4", (steps, 512, 512), order == "F")
-        line = f"arrayfilesrc location={path} axes=time:y:x num-buffers=130 ! fakesink"
-        command = [sys.executable, "-c", PEAK_OF_CHILD, "gst-launch-1.0", "-q", *line.split()]
-        return int(subprocess.check_output(command)) * 1024
+        return peak_memory(f"arrayfilesrc location={path} axes=time:y:x num-buffers=130 ! fakesink")
 
     assert peak_bytes(650) < peak_bytes(65) + 32e6
 

@@ -172,8 +172,8 @@ def test_sizes_that_the_data_does_not_fill_are_refused(frames, tmp_path):
 
 def test_other_variables_and_options_are_refused(tmp_path):
     assert "axes=y:x" in refusal(write_must(tmp_path), "axes=y:x")
-    scipy_io.savemat(tmp_path / "other.mat", {"picture": np.eye(3)})
-    assert "holds picture; expected MUST's" in refusal(tmp_path / "other.mat")
+    scipy_io.savemat(tmp_path / "other.mat", {"picture": np.eye(3), "mask": np.eye(2)})
+    assert "holds picture (3 x 3), mask (2 x 2); expected MUST's" in refusal(tmp_path / "other.mat")
 
 
 def test_a_garbled_compressed_file_is_refused(tmp_path):

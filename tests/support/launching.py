@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,6 +39,17 @@ def error_of(line: str, folder: Path | None = None) -> str:
     errors = [text for text in lines if text.startswith("ERROR: from element")]
     assert result.returncode > 0 and len(errors) == 1, f"{line}\n{result.stdout}{result.stderr}"
     return errors[0]
+
+
+def peak_memory(line: str) -> int:
+    """The most bytes that a line holds in memory."""
+    # A child's peak counts its parent's memory at the fork, so the parent must be small.
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", parent, "gst-launch-1.0", "-q", *shlex.split(line)]
+    return int(subprocess.check_output(command)) * 1024
 
 
 def save(path: Path, data: np.ndarray, axes: str, fields: Mapping[str, object] = {}) -> Path:

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The file formats that only arrayio reads. */
+/* The file formats that only arrayio reads and writes. */
 #pragma once
 
+#include "common/formats/gstimgwriter.h"
 #include "common/gstimgreader.h"
 
 extern const GstImgFormat gst_img_format_mat;
 extern const GstImgFormat gst_img_format_ply;
+/* Tried after MAT, whose v7.3 files are HDF5 too. */
+extern const GstImgFormat gst_img_format_hdf5;
+
+extern const GstImgWriteFormat gst_img_write_mat;

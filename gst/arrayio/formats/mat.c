@@ -3,8 +3,9 @@
 /* Opens MAT files, v5 to v7.3, with matio, and hands each to the reader of its layout. */
 #include "gst/arrayio/formats/mat.h"
 
+#include "common/formats/dense.h"
 #include "gst/arrayio/formats/formats.h"
-#include "gst/arrayio/formats/h5.h"
+#include "gst/arrayio/formats/variable.h"
 
 #include <string.h>
 
@@ -80,6 +81,25 @@ matvar_t *
 gst_img_mat_read (GstImgMat *mat, const gchar *name, GError **error)
 {
   return fetch (mat, Mat_VarRead, name, error);
+}
+
+matvar_t *
+gst_img_mat_read_outline (GstImgMat *mat, const gchar *name, GError **error)
+{
+  return fetch (mat, Mat_VarReadInfo, name, error);
+}
+
+gboolean
+gst_img_mat_read_part (
+    GstImgMat *mat, matvar_t *array, int *start, int *edge, gpointer data, GError **error)
+{
+  int stride[GST_IMG_MAX_RANK];
+
+  for (gsize i = 0; i < G_N_ELEMENTS (stride); i++)
+    stride[i] = 1;
+  enter ();
+  int status = Mat_VarReadData (mat->file, array, data, start, stride, edge);
+  return leave (mat, status == 0, array->name ? array->name : "a cell", error);
 }
 
 /* Saturates. */
@@ -219,15 +239,13 @@ static gboolean
 fill_cache (GstImgMatPages *pages, gsize first, GError **error)
 {
   gsize count = MIN (pages->capacity, pages->pages - first);
-  int start[] = { 0, 0, (int) first }, stride[] = { 1, 1, 1 };
+  int start[] = { 0, 0, (int) first };
   int edge[] = { (int) pages->rows, (int) pages->columns, (int) count };
   mat_complex_split_t parts = { pages->cache, pages->cache + pages->capacity * page_bytes (pages) };
   gpointer data = pages->variable->isComplex ? &parts : parts.Re;
 
   pages->count = 0;
-  enter ();
-  int status = Mat_VarReadData (pages->mat->file, pages->variable, data, start, stride, edge);
-  if (!leave (pages->mat, status == 0, pages->variable->name, error))
+  if (!gst_img_mat_read_part (pages->mat, pages->variable, start, edge, data, error))
     return FALSE;
   pages->first = first;
   pages->count = count;
@@ -292,45 +310,23 @@ open_file (const gchar *path, GError **error)
   return leave (mat, mat->file != NULL, "its header", error) ? g_steal_pointer (&mat) : NULL;
 }
 
-static void
-refuse_contents (GstImgMat *mat, GError **error)
-{
-  const gsize shown = 12;
-  g_autoptr (GString) found = g_string_new (NULL);
-  g_autoptr (GString) known = g_string_new (NULL);
-  gsize count = 0;
-
-  enter ();
-  char *const *names = Mat_GetDir (mat->file, &count);
-  if (!leave (mat, TRUE, "its list of variables", error))
-    return;
-  for (gsize i = 0; names && i < MIN (count, shown); i++)
-    g_string_append_printf (found, "%s%s", i ? ", " : "", names[i] ? names[i] : "?");
-  for (gsize i = 0; i < G_N_ELEMENTS (layouts); i++)
-    g_string_append_printf (known, "%s%s", i ? ", or " : "", layouts[i]->contents);
-  gst_img_fail_format (error, "%s holds %s%s; expected %s, or a Verasonics workspace", mat->path,
-      found->len ? found->str : "no variables", count > shown ? ", ..." : "", known->str);
-}
-
 static GstImgReader *
 open_reader (const gchar *path, const GstImgReadOptions *options, GError **error)
 {
-  if (options->axes || options->variable) {
-    gst_img_fail_settings (error,
-        "%s=%s does not apply to %s, whose layout is known; leave it unset",
-        options->axes ? "axes" : "variable", options->axes ? options->axes : options->variable,
-        path);
-    return NULL;
-  }
-
+  g_autoptr (GString) known = g_string_new (NULL);
   g_autoptr (GstImgMat) mat = open_file (path, error);
   if (!mat)
     return NULL;
-  for (gsize i = 0; i < G_N_ELEMENTS (layouts); i++)
+
+  for (gsize i = 0; !options->variable && i < G_N_ELEMENTS (layouts); i++) {
+    g_string_append_printf (known, "%s, or ", layouts[i]->contents);
     if (layouts[i]->probe (mat))
-      return layouts[i]->open (g_steal_pointer (&mat), error);
-  refuse_contents (mat, error);
-  return NULL;
+      return gst_img_dense_check_no_axes (path, options, error)
+          ? layouts[i]->open (g_steal_pointer (&mat), error)
+          : NULL;
+  }
+  g_string_append (known, "a Verasonics workspace");
+  return gst_img_variable_read_mat (g_steal_pointer (&mat), options, known->str, error);
 }
 
 const GstImgFormat gst_img_format_mat = { "MAT", probe, open_reader };

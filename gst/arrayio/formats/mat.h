@@ -37,6 +37,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (matvar_t, gst_img_mat_free_variable)
 gboolean gst_img_mat_has (GstImgMat *mat, const gchar *name);
 /* A whole variable, such as a struct of settings. */
 matvar_t *gst_img_mat_read (GstImgMat *mat, const gchar *name, GError **error);
+/* Its classes, sizes, cells and fields, without the numbers of large arrays. */
+matvar_t *gst_img_mat_read_outline (GstImgMat *mat, const gchar *name, GError **error);
+/* A box of such an array, in its own class. If that is complex, `data` is a mat_complex_split_t. */
+gboolean gst_img_mat_read_part (
+    GstImgMat *mat, matvar_t *array, int *start, int *edge, gpointer data, GError **error);
 /* A struct's field, whatever the case of its name. NULL if it is missing or empty. Borrowed. */
 matvar_t *gst_img_mat_field (matvar_t *structure, const gchar *name);
 /* The values of a real numeric array that has been read, or NULL for anything else. */

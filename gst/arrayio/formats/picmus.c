@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Plane-wave channel data as the PICMUS challenge keeps it, in /US/US_DATASET0000. */
+#include "gst/arrayio/formats/channeldata.h"
+
+static ImgAcquisition *
+read_geometry (hid_t group, GError **error)
+{
+  gsize elements = 0, transmits = 0;
+  g_autofree gdouble *table =
+      gst_img_channel_data_table (group, "probe_geometry", 3, &elements, error);
+  g_autofree gdouble *angles =
+      table ? gst_img_h5_numbers (group, "angles", &transmits, error) : NULL;
+  if (!angles)
+    return NULL;
+  if (transmits > GST_IMG_MAX_TRANSMITS) {
+    gst_img_h5_fail (group, "angles", error, "holds %zu numbers; expected at most %d", transmits,
+        GST_IMG_MAX_TRANSMITS);
+    return NULL;
+  }
+
+  g_autoptr (ImgAcquisition) acquisition = gst_img_acquisition_new (elements, transmits);
+  for (gsize i = 0; i < elements; i++)
+    acquisition->elements[i] = img_vector (table[i], table[elements + i], table[2 * elements + i]);
+  for (gsize i = 0; i < transmits; i++) {
+    acquisition->transmits[i].azimuth = angles[i];
+    if (!(fabs (angles[i]) < G_PI_2)) {
+      gst_img_h5_fail (
+          group, "angles", error, "holds %g; expected radians, within pi/2", angles[i]);
+      return NULL;
+    }
+  }
+  return g_steal_pointer (&acquisition);
+}
+
+/* Scans, phantoms and images are kept in groups of the same name. */
+static gboolean
+probe (hid_t file, const gchar *group)
+{
+  g_autofree gchar *angles = g_strconcat (group, "/angles", NULL);
+  g_autofree gchar *geometry = g_strconcat (group, "/probe_geometry", NULL);
+
+  return strstr (group, "US_DATASET") &&
+      (gst_img_h5_has (file, angles) || gst_img_h5_has (file, geometry));
+}
+
+static GstImgReader *
+open_reader (hid_t file, hid_t group, GError **error)
+{
+  g_autoptr (ImgAcquisition) acquisition = read_geometry (group, error);
+  gdouble pulse_rate = 0;
+
+  if (!acquisition || !gst_img_channel_data_signal (group, acquisition, error) ||
+      !gst_img_h5_scalar (group, "PRF", 0, 1e12, &pulse_rate, error))
+    return NULL;
+  acquisition->acquisition_rate = pulse_rate / (gdouble) acquisition->transmit_count;
+  /* RF comes with an imaginary part of zeros. */
+  return gst_img_channel_data_open (
+      group, acquisition, NULL, acquisition->demodulation_frequency == 0, error);
+}
+
+const GstImgH5Layout gst_img_h5_layout_picmus = { "a PICMUS dataset", probe, open_reader };

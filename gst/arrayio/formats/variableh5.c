@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Finds and reads the arrays of an HDF5 file. */
+#include "gst/arrayio/formats/variable.h"
+
+typedef struct {
+  GstImgVariable parent;
+  GstImgH5Array *array;
+  GstImgH5Array *imaginary; /* NULL unless the parts are kept apart */
+} H5Variable;
+
+static gboolean
+read_parts (H5Variable *self, guint axis, gsize first, gsize count, gfloat *data, GError **error)
+{
+  const GstImgH5Array *parts[] = { self->array, self->imaginary };
+  gsize samples = count;
+
+  for (guint i = 0; i < self->parent.rank; i++)
+    samples *= i == axis ? 1 : self->parent.sizes[i];
+  g_autofree gpointer plane = g_try_malloc_n (samples, sizeof (gfloat));
+  if (!plane)
+    return gst_img_fail_memory (error, "There is no room to read %s", self->parent.label);
+
+  for (gsize part = 0; part < 2; part++) {
+    if (!gst_img_h5_array_read (parts[part], axis, first, count, plane, error))
+      return FALSE;
+    gboolean is_int16 = parts[part]->type == GST_IMG_TYPE_INT16;
+    for (gsize i = 0; i < samples; i++)
+      data[2 * i + part] = is_int16 ? (gfloat) ((gint16 *) plane)[i] : ((gfloat *) plane)[i];
+  }
+  return TRUE;
+}
+
+static gboolean
+read_range (
+    GstImgVariable *variable, guint axis, gsize first, gsize count, gpointer data, GError **error)
+{
+  H5Variable *self = (H5Variable *) variable;
+
+  return self->imaginary ? read_parts (self, axis, first, count, data, error)
+                         : gst_img_h5_array_read (self->array, axis, first, count, data, error);
+}
+
+static void
+close_variable (GstImgVariable *variable)
+{
+  H5Variable *self = (H5Variable *) variable;
+
+  g_clear_pointer (&self->array, gst_img_h5_array_free);
+  g_clear_pointer (&self->imaginary, gst_img_h5_array_free);
+}
+
+static gboolean
+open_array (hid_t parent, const gchar *name, GstImgH5Array **array, GError **error)
+{
+  *array = gst_img_h5_array_open (parent, name, error);
+  return *array && gst_img_h5_array_check (*array, error) &&
+      ((*array)->rank > 0 ||
+          gst_img_h5_fail (parent, name, error, "is a scalar; expected at least one axis"));
+}
+
+static gboolean
+open_imaginary (H5Variable *self, hid_t group, GError **error)
+{
+  if (!open_array (group, "imag", &self->imaginary, error))
+    return FALSE;
+
+  g_autofree gchar *real = gst_img_sizes_text (self->array->sizes, self->array->rank);
+  g_autofree gchar *imaginary = gst_img_sizes_text (self->imaginary->sizes, self->imaginary->rank);
+  if (!g_str_equal (real, imaginary))
+    return gst_img_h5_fail (
+        group, "imag", error, "is %s; expected %s, as real is", imaginary, real);
+  return !((self->array->type | self->imaginary->type) & GST_IMG_TYPE_COMPLEX64) ||
+      gst_img_h5_fail (group, ".", error, "has complex parts; expected real ones");
+}
+
+GstImgVariable *
+gst_img_variable_open_h5 (hid_t parent, const gchar *name, gboolean real_only, GError **error)
+{
+  GST_IMG_H5_LOCKED;
+  H5Variable *self = g_new0 (H5Variable, 1);
+  g_autoptr (GstImgVariable) variable = &self->parent;
+
+  variable->read = read_range;
+  variable->close = close_variable;
+  g_auto (GstImgH5Id) object = gst_img_h5_open (parent, name, error);
+  if (object < 0)
+    return NULL;
+
+  gboolean has_parts = H5Iget_type (object) == H5I_GROUP;
+  if (!open_array (object, has_parts ? "real" : ".", &self->array, error) ||
+      (has_parts && !real_only && !open_imaginary (self, object, error)))
+    return NULL;
+  variable->label = gst_img_h5_describe (parent, name);
+  variable->type = self->imaginary ? GST_IMG_TYPE_COMPLEX64 : self->array->type;
+  variable->rank = self->array->rank;
+  memcpy (variable->sizes, self->array->sizes, sizeof variable->sizes);
+  memcpy (variable->chunk, self->array->chunk, sizeof variable->chunk);
+  return g_steal_pointer (&variable);
+}
+
+/* The dataset itself, or the real part of a pair. */
+static GstImgH5Array *
+find_array (hid_t file, const gchar *name)
+{
+  g_autofree gchar *real = g_build_path ("/", name, "real", NULL);
+  g_autofree gchar *imaginary = g_build_path ("/", name, "imag", NULL);
+
+  return gst_img_h5_array_open (file, gst_img_h5_has (file, imaginary) ? real : name, NULL);
+}
+
+static GstImgCatalogue *
+list_arrays (hid_t file)
+{
+  GstImgCatalogue *catalogue = gst_img_catalogue_new ();
+  g_autoptr (GPtrArray) paths = gst_img_h5_list (file);
+  g_autofree gchar *inside_last = NULL;
+
+  for (guint i = 0; i < paths->len; i++) {
+    const gchar *name = paths->pdata[i];
+    if (inside_last && g_str_has_prefix (name, inside_last))
+      continue;
+    g_autoptr (GstImgH5Array) array = find_array (file, name);
+    if (!array || array->rank == 0)
+      continue;
+    gst_img_catalogue_add (catalogue, name, array->sizes, array->rank);
+    g_free (inside_last);
+    inside_last = g_strconcat (name, "/", NULL);
+  }
+  return catalogue;
+}
+
+GstImgReader *
+gst_img_variable_read_h5 (hid_t file, const gchar *path, const GstImgReadOptions *options,
+    const gchar *layouts, GError **error)
+{
+  const gchar *name = options->variable;
+  g_autoptr (GstImgH5Array) named = name && *name ? find_array (file, name) : NULL;
+  g_autoptr (GstImgCatalogue) catalogue = named ? NULL : list_arrays (file);
+
+  if (catalogue)
+    name = gst_img_catalogue_choose (catalogue, path, name, layouts, error);
+  GstImgVariable *variable = name ? gst_img_variable_open_h5 (file, name, FALSE, error) : NULL;
+  return variable ? gst_img_variable_stream_file (variable, path, options, error) : NULL;
+}
