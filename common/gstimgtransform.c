@@ -27,6 +27,9 @@ typedef struct {
   GstImgJob job;
   guint outputs;
   GstClockTime next_time; /* the end of the latest output */
+  GstClockTime input_time, input_duration; /* of the latest input */
+  gboolean has_own_time; /* the subclass has given the output in hand these two */
+  GstClockTime own_time, own_duration;
 } GstImgTransformPrivate;
 
 typedef GstImgTransformPrivate Private;
@@ -115,6 +118,7 @@ same_caps (const GstCaps *caps, const GstCaps *other)
 static gboolean
 work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
 {
+  const GstImgTransformClass *klass = GST_IMG_TRANSFORM_GET_CLASS (self);
   Private *priv = private_of (self);
   GstPad *pad = GST_BASE_TRANSFORM_SRC_PAD (self);
   g_autoptr (GstCaps) template = gst_pad_get_pad_template_caps (pad);
@@ -126,8 +130,7 @@ work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
     return FALSE;
   g_autoptr (GstImgInfo) out = gst_img_info_copy (in);
   gst_caps_replace (&priv->downstream, gst_caps_is_empty (usable) ? template : usable);
-  if (!GST_IMG_TRANSFORM_GET_CLASS (self)->shape (self, in, out, error) ||
-      !gst_img_info_validate (out, error))
+  if (!klass->shape (self, in, out, error) || !gst_img_info_validate (out, error))
     return FALSE;
   g_autoptr (GstCaps) out_caps =
       gst_img_caps_choose (out, wanted, priv->engine.device != NULL, error);
@@ -144,7 +147,7 @@ work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
     gst_caps_replace (&priv->in_caps, in_caps);
     gst_caps_replace (&priv->out_caps, out_caps);
     priv->to_host = !gst_img_caps_name_device (out_caps);
-    priv->needs_prepare = TRUE;
+    priv->needs_prepare |= !klass->continues || !klass->continues (self, priv->in);
   }
   return TRUE;
 }
@@ -242,7 +245,8 @@ gst_img_transform_submit_input_buffer (
   if (priv->failed)
     return GST_IMG_FLOW_REPORTED;
   drop_input (priv, NULL);
-  priv->needs_reset |= is_discont;
+  /* `is_discont` stays set until an output has gone, which may be many inputs later. */
+  priv->needs_reset |= GST_BUFFER_IS_DISCONT (buffer);
   if (gst_object_has_active_control_bindings (GST_OBJECT (self)) &&
       base->segment.format == GST_FORMAT_TIME) {
     const GstClockTime time =
@@ -257,10 +261,41 @@ gst_img_transform_submit_input_buffer (
   flow = gst_pad_has_current_caps (base->sinkpad)
       ? PARENT->submit_input_buffer (base, is_discont, g_steal_pointer (&buffer))
       : GST_FLOW_NOT_NEGOTIATED;
+  priv->needs_reset |= flow == GST_BASE_TRANSFORM_FLOW_DROPPED;
   if (flow != GST_FLOW_NOT_NEGOTIATED)
     return flow;
   g_autoptr (GstCaps) caps = gst_pad_get_current_caps (base->sinkpad);
   return fail_negotiation (self, caps);
+}
+
+static GstClockTime
+span_of (const GstImgInfo *info, guint buffers)
+{
+  return info->fps_n > 0 ? gst_util_uint64_scale (buffers * GST_SECOND, info->fps_d, info->fps_n)
+                         : GST_CLOCK_TIME_NONE;
+}
+
+static void
+note_gap (GstImgTransform *self)
+{
+  private_of (self)->needs_reset |= GST_IMG_TRANSFORM_GET_CLASS (self)->needs_every_frame;
+}
+
+/* Time jumps if it runs backwards, or if an input is over half a buffer late. */
+static void
+follow_time (GstImgTransform *self)
+{
+  Private *priv = private_of (self);
+  const GstClockTime last = priv->input_time, span = priv->input_duration;
+  const GstClockTime time = GST_BUFFER_PTS (priv->input);
+
+  if (GST_CLOCK_TIME_IS_VALID (last) && GST_CLOCK_TIME_IS_VALID (time) &&
+      (time < last || (GST_CLOCK_TIME_IS_VALID (span) && time - last > span + span / 2)))
+    note_gap (self);
+  priv->input_time = time;
+  priv->input_duration = GST_BUFFER_DURATION_IS_VALID (priv->input)
+      ? GST_BUFFER_DURATION (priv->input)
+      : span_of (priv->in, 1);
 }
 
 static gboolean
@@ -277,22 +312,19 @@ take_input (GstImgTransform *self, GError **error)
     priv->needs_prepare = FALSE;
     priv->needs_reset = TRUE;
   }
+  follow_time (self);
   if (priv->needs_reset && klass->reset && !klass->reset (self, exec))
     return FALSE;
   priv->needs_reset = FALSE;
 
   priv->job = (GstImgJob){ .exec = exec, .out.info = priv->out };
   priv->outputs = 1;
-  return gst_img_engine_read (
-             &priv->engine, priv->input, priv->in, &priv->input_access, &priv->job.in, error) &&
-      (!klass->take || klass->take (self, &priv->job, &priv->outputs, error));
-}
-
-static GstClockTime
-span_of (const GstImgInfo *info, guint buffers)
-{
-  return info->fps_n > 0 ? gst_util_uint64_scale (buffers * GST_SECOND, info->fps_d, info->fps_n)
-                         : GST_CLOCK_TIME_NONE;
+  if (!gst_img_engine_read (
+          &priv->engine, priv->input, priv->in, &priv->input_access, &priv->job.in, error))
+    return FALSE;
+  priv->job.in.time = priv->input_time;
+  priv->job.in.duration = priv->input_duration;
+  return !klass->take || klass->take (self, &priv->job, &priv->outputs, error);
 }
 
 /* Outputs share their input's time. Those that a drain brings follow the last at the frame rate. */
@@ -303,13 +335,15 @@ stamp (GstImgTransform *self, GstBuffer *output)
   Private *priv = private_of (self);
   const guint index = priv->job.index;
 
-  if (!priv->input) {
+  if (priv->has_own_time) {
+    GST_BUFFER_PTS (output) = priv->own_time;
+    GST_BUFFER_DURATION (output) = priv->own_duration;
+  } else if (!priv->input) {
     GST_BUFFER_PTS (output) = priv->next_time;
     GST_BUFFER_DURATION (output) = span_of (priv->out, 1);
   } else {
     GST_BASE_TRANSFORM_GET_CLASS (base)->copy_metadata (base, priv->input, output);
-    const GstClockTime span = GST_BUFFER_DURATION_IS_VALID (output) ? GST_BUFFER_DURATION (output)
-                                                                    : span_of (priv->in, 1);
+    const GstClockTime span = priv->input_duration;
 
     if (priv->outputs > 1 && GST_BUFFER_PTS_IS_VALID (output) && GST_CLOCK_TIME_IS_VALID (span)) {
       const GstClockTime start = gst_util_uint64_scale (span, index, priv->outputs);
@@ -334,6 +368,7 @@ make_output (GstImgTransform *self, GError **error)
   g_autoptr (GstBuffer) output = gst_buffer_new ();
   GstImgAccess access = { 0 };
 
+  priv->has_own_time = FALSE;
   if (!gst_img_engine_write (&priv->engine, output, priv->out, &access, &priv->job.out, error) ||
       !GST_IMG_TRANSFORM_GET_CLASS (self)->process (self, &priv->job, error) ||
       img_cancelled (&priv->engine.exec) ||
@@ -356,8 +391,10 @@ advance (GstImgTransform *self, GstBuffer **output, GError **error)
   if (!fresh && priv->job.index == priv->outputs)
     return TRUE;
   if (fresh && GST_BUFFER_FLAG_IS_SET (fresh, GST_BUFFER_FLAG_GAP) &&
-      gst_buffer_get_size (fresh) == 0)
+      gst_buffer_get_size (fresh) == 0) {
+    note_gap (self);
     return TRUE;
+  }
 
   GST_IMG_WITH_DEVICE (priv->engine.device);
   if (fresh) {
@@ -425,20 +462,34 @@ handle_caps (GstImgTransform *self, GstEvent *event)
   return flow != GST_FLOW_FLUSHING;
 }
 
+static void
+handle_eos (GstImgTransform *self)
+{
+  const GstImgTransformClass *klass = GST_IMG_TRANSFORM_GET_CLASS (self);
+  Private *priv = private_of (self);
+  GError *error = NULL;
+
+  drain (self);
+  if (!priv->failed &&
+      (!gst_img_engine_finish (&priv->engine, &error) ||
+          (klass->finish && !klass->finish (self, &error))))
+    fail (self, error);
+}
+
 static gboolean
 gst_img_transform_sink_event (GstBaseTransform *base, GstEvent *event)
 {
   GstImgTransform *self = GST_IMG_TRANSFORM (base);
   Private *priv = private_of (self);
-  GError *error = NULL;
 
   switch (GST_EVENT_TYPE (event)) {
     case GST_EVENT_CAPS:
       return handle_caps (self, event);
     case GST_EVENT_EOS:
-      drain (self);
-      if (!priv->failed && !gst_img_engine_finish (&priv->engine, &error))
-        fail (self, error);
+      handle_eos (self);
+      break;
+    case GST_EVENT_GAP:
+      note_gap (self);
       break;
     case GST_EVENT_FLUSH_START:
       set_cancelled (self, TRUE);
@@ -620,4 +671,14 @@ gst_img_transform_set_delay (GstImgTransform *self, guint buffers)
   GST_OBJECT_UNLOCK (self);
   if (changed)
     gst_element_post_message (GST_ELEMENT (self), gst_message_new_latency (GST_OBJECT (self)));
+}
+
+void
+gst_img_transform_time_output (GstImgTransform *self, GstClockTime time, GstClockTime duration)
+{
+  Private *priv = private_of (self);
+
+  priv->has_own_time = TRUE;
+  priv->own_time = time;
+  priv->own_duration = duration;
 }

@@ -18,6 +18,7 @@ typedef struct {
   gsize size; /* in bytes; with a first axis of size 0 it varies, and may be 0 */
   guint8 *planes[GST_VIDEO_MAX_PLANES]; /* video; no alignment is promised */
   gint strides[GST_VIDEO_MAX_PLANES];
+  GstClockTime time, duration; /* of an input; either may be GST_CLOCK_TIME_NONE */
 } GstImgData;
 
 typedef struct {
@@ -58,6 +59,16 @@ struct _GstImgTransformClass {
   /* Optional. Forgets earlier frames: after prepare(), a flush or a discontinuity. */
   gboolean (*reset) (GstImgTransform *self, ImgExec *exec);
 
+  /* Optional. Whether the plans and the earlier frames still serve under new caps, so that
+   * prepare() and reset() are left out. Not for an element that drains. */
+  gboolean (*continues) (GstImgTransform *self, const GstImgInfo *in);
+
+  /* Optional. At EOS, after any drain: fails if the stream as a whole was of no use. */
+  gboolean (*finish) (GstImgTransform *self, GError **error);
+
+  /* Whether a gap, or a jump in the timestamps, is a discontinuity too. */
+  gboolean needs_every_frame;
+
   /* Whether the shape rule changes the frame rate, which then does not constrain upstream. */
   gboolean changes_rate;
 
@@ -78,5 +89,9 @@ const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
 
 /* For prepare(): how many inputs are held back before an output, for the latency query. */
 void gst_img_transform_set_delay (GstImgTransform *self, guint buffers);
+
+/* For process(): gives this output a time of its own, in place of a share of its input's. */
+void gst_img_transform_time_output (
+    GstImgTransform *self, GstClockTime time, GstClockTime duration);
 
 G_END_DECLS
