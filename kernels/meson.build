@@ -2,7 +2,7 @@ kernel_sources = run_command('sh', '-c', 'find . -name "*.c" -not -name "*_cpu.c
 kernel_deps = [math_dep, openmp_dep, dependency('threads'), dependency('dl')]
 if have_cpu
   kernel_sources += run_command('sh', '-c', 'find . -name "*_cpu.c" | sort', check: true).stdout().split()
-  kernel_deps += dependency('fftw3f')
+  kernel_deps += [dependency('fftw3f'), dependency('lapacke')]
 endif
 if have_cuda
   kernel_sources += run_command('sh', '-c', 'find . -name "*_cuda.c" | sort', check: true).stdout().split()

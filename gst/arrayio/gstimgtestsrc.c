@@ -24,6 +24,7 @@ typedef enum {
   PATTERN_KSPACE,
   PATTERN_POINTS,
   PATTERN_SPECKLE,
+  PATTERN_ULTRASOUND_FLOW,
 } Pattern;
 
 G_DECLARE_FINAL_TYPE (GstImgTestSrc, gst_img_test_src, GST_IMG, TEST_SRC, GstImgSource)
@@ -45,6 +46,7 @@ static const GEnumValue patterns[] = {
   { PATTERN_KSPACE, "Multi-coil k-space", "kspace" },
   { PATTERN_POINTS, "A coloured point cloud", "points" },
   { PATTERN_SPECKLE, "A speckled image", "speckle" },
+  { PATTERN_ULTRASOUND_FLOW, "Channel data of blood flow under moving tissue", "ultrasound-flow" },
   { 0 },
 };
 
@@ -54,6 +56,7 @@ static GstImgReader *(*const makers[]) (void) = {
   [PATTERN_KSPACE] = gst_img_pattern_kspace,
   [PATTERN_POINTS] = gst_img_pattern_points,
   [PATTERN_SPECKLE] = gst_img_pattern_speckle,
+  [PATTERN_ULTRASOUND_FLOW] = gst_img_pattern_ultrasound_flow,
 };
 
 static const GstImgProperty properties[] = {

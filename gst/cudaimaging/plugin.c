@@ -11,6 +11,7 @@ plugin_init (GstPlugin *plugin)
   registered &= GST_ELEMENT_REGISTER (cudabeamform3d, plugin);
   registered &= GST_ELEMENT_REGISTER (cudacoilprod, plugin);
   registered &= GST_ELEMENT_REGISTER (cudacoilsum, plugin);
+  registered &= GST_ELEMENT_REGISTER (cudadoppler, plugin);
   registered &= GST_ELEMENT_REGISTER (cudafft, plugin);
   registered &= GST_ELEMENT_REGISTER (cudapropagate, plugin);
   registered &= GST_ELEMENT_REGISTER (cudarender, plugin);

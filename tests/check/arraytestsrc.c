@@ -9,6 +9,7 @@ static const struct {
 } patterns[] = {
   { "ultrasound", "transmit:channel:sample|transmit:channel:sample:iq" },
   { "ultrasound-volume", "transmit:channel:sample|transmit:channel:sample:iq" },
+  { "ultrasound-flow", "transmit:channel:sample" },
   { "kspace", "coil:y:x" },
   { "points", "point:field" },
   { "speckle", "y:x" },

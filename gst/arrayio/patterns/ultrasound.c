@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The ultrasound phantoms: tissue with a beating vessel under a linear probe, and a turning double
- * helix under a matrix probe. */
+/* The ultrasound phantoms: tissue with a beating vessel under a linear probe, a turning double
+ * helix under a matrix probe, and blood that flows through moving tissue. */
 #include "gst/arrayio/patterns/echoes.h"
 #include "gst/arrayio/patterns/patterns.h"
 
@@ -158,5 +158,85 @@ gst_img_pattern_ultrasound_volume (void)
     acquisition->transmits[t].azimuth = 0.15 * cos ((gdouble) t * 2 * G_PI / 3);
     acquisition->transmits[t].elevation = 0.15 * sin ((gdouble) t * 2 * G_PI / 3);
   }
+  return gst_img_echoes_open (acquisition, &phantom);
+}
+
+/* The flow, in millimetres and seconds. */
+
+#define FLOW_RATE 1000
+#define FLOW_STEPS 256
+#define FLOW_DENSITY 25 /* scatterers in a square millimetre, of tissue and of blood */
+#define FLOW_TISSUE_STRENGTH 700.0
+#define BLOOD_STRENGTH (FLOW_TISSUE_STRENGTH / 100) /* 40 dB down */
+#define SWAY 0.03
+
+typedef struct {
+  ImgVector from, to;
+  gdouble radius, speed;
+  gdouble response; /* how far its echo swells and fades, as an active brain region's does */
+} Vessel;
+
+/* An artery that rises towards the probe and branches, and a vein that falls away. */
+static const Vessel vessels[] = {
+  { { -3, 0, 19 }, { -4, 0, 12 }, 0.7, 45 },
+  { { -4, 0, 12 }, { -7.5, 0, 5 }, 0.4, 35 },
+  { { -4, 0, 12 }, { -1, 0, 5 }, 0.4, 35, 0.6 },
+  { { 2, 0, 5 }, { 4.5, 0, 11 }, 0.4, 25, 0.6 },
+  { { 7.5, 0, 5 }, { 4.5, 0, 11 }, 0.4, 25 },
+  { { 4.5, 0, 11 }, { 3.5, 0, 19 }, 0.7, 30 },
+};
+
+/* Each cell fades in, drifts for one period and fades out, so the loop has no seam. */
+static void
+add_blood (GArray *scatterers, GRand *random, const Vessel *vessel, gdouble phase)
+{
+  const gdouble length = img_vector_distance (vessel->from, vessel->to);
+  const gdouble travel = vessel->speed * FLOW_STEPS / FLOW_RATE;
+  const gdouble strength = G_SQRT2 * BLOOD_STRENGTH * (1 + vessel->response * sin (phase));
+  const ImgVector along = img_vector_unit (img_vector_sub (vessel->to, vessel->from));
+  const ImgVector across = { along.z, 0, -along.x };
+
+  for (gint i = 0; i < FLOW_DENSITY * 2 * vessel->radius * (length + travel); i++) {
+    const gdouble age = fmod (g_rand_double (random) + phase / (2 * G_PI), 1);
+    const gdouble distance = g_rand_double_range (random, -travel, length) + age * travel;
+    const gdouble aside = g_rand_double_range (random, -vessel->radius, vessel->radius);
+    const ImgVector centre = img_vector_step (vessel->from, distance, along);
+    if (distance >= 0 && distance <= length)
+      add (scatterers, img_vector_step (centre, aside, across),
+          strength * sin (G_PI * age) * (i % 2 ? 1 : -1));
+  }
+}
+
+/* The tissue covers the vessels too, so B-mode shows nothing of them. It sways most at depth. */
+static void
+flowing_blood (GArray *scatterers, gdouble phase)
+{
+  const gdouble width = 20, top = 3, bottom = 21;
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+
+  for (gint i = 0; i < FLOW_DENSITY * width * (bottom - top); i++) {
+    ImgVector point = { g_rand_double_range (random, -width / 2, width / 2), 0, 0 };
+    point.z = g_rand_double_range (random, top, bottom);
+    point.z += SWAY * point.z / bottom * sin (phase + point.x / width);
+    add (scatterers, point, FLOW_TISSUE_STRENGTH * (i % 2 ? 1 : -1));
+  }
+  for (gsize i = 0; i < G_N_ELEMENTS (vessels); i++)
+    add_blood (scatterers, random, &vessels[i], phase);
+  /* Echoes fade with depth, which evens out the growing aperture. */
+  for (guint i = 0; i < scatterers->len; i++) {
+    GstImgScatterer *scatterer = &g_array_index (scatterers, GstImgScatterer, i);
+    scatterer->strength *= sqrt (10 * MM / scatterer->position.z);
+  }
+}
+
+GstImgReader *
+gst_img_pattern_ultrasound_flow (void)
+{
+  static const GstImgPhantom phantom = { 480, FLOW_STEPS, NULL, flowing_blood };
+  ImgAcquisition *acquisition = make_acquisition (64, 1, 5e6, 3, 3 * MM);
+
+  acquisition->acquisition_rate = FLOW_RATE;
+  for (gsize t = 0; t < acquisition->transmit_count; t++)
+    acquisition->transmits[t].azimuth = ((gdouble) t - 1) * 0.12;
   return gst_img_echoes_open (acquisition, &phantom);
 }

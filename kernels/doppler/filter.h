@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The clutter filter's maths, for both back ends.
+ *
+ * With x a voxel's samples over time, and U the leading eigenvectors of G = sum of x x^H over all
+ * voxels, the filtered samples are y = x - U c, where c = U^H x. They are never formed, since
+ *
+ *     y^H y   = x^H x - c^H c
+ *     y^H S y = x^H S x - b^H c - c^H a      b = U^H S^H x      a = U^H S (I - U U^H) x
+ *
+ * where (S y)[t] = y[t + 1]. So a voxel needs only its products with some columns of weights: one
+ * for each vector for power, and three for velocity. All is in double precision, which holds the
+ * square of any float and has digits to spare for those differences. */
+#pragma once
+
+#include "kernels/doppler/doppler.h"
+
+#include <float.h>
+
+IMG_BEGIN_DECLS
+
+/* The weights are padded with zeros to these multiples, which suit the tiles of both back ends. */
+#define IMG_FILTER_COLUMN_STEP 96
+#define IMG_FILTER_FRAME_STEP 8
+
+/* The filters of a group of entries, which are worked on together. */
+typedef struct {
+  ImgDopplerParams params;
+  size_t group; /* the most entries */
+  int columns, pitch; /* of weights: those in use, and with their padding */
+  ImgComplexDouble *grams; /* [entry][ensemble][ensemble] */
+  double *values; /* [entry][rank] */
+  ImgComplexDouble *vectors; /* [entry][rank][ensemble] */
+  double *weights; /* [entry][padded frame][re, im][pitch] */
+  ImgEigenPlan *eigen; /* NULL, as are the arrays, for rank 0 */
+} ImgFilter;
+
+bool img_filter_init (ImgExec *exec, ImgFilter *filter, const ImgDopplerParams *params);
+
+/* Finds the vectors of the first `count` Gram matrices. */
+bool img_filter_solve (ImgExec *exec, const ImgFilter *filter, size_t count);
+
+IMG_END_DECLS
+
+IMG_INLINE const ImgComplex *
+img_ensemble_frame (
+    const ImgDopplerParams *params, const ImgEnsemble *ensemble, size_t outer, size_t inner, int t)
+{
+  const int slot = ensemble->first_slot + t;
+  const size_t frame = t < ensemble->in_ring
+      ? outer * params->ensemble + (slot < params->ensemble ? slot : slot - params->ensemble)
+      : outer * ensemble->fresh_frames + ensemble->first_fresh + (t - ensemble->in_ring);
+
+  return (t < ensemble->in_ring ? ensemble->ring : ensemble->fresh) +
+      (frame * params->inner + inner) * params->voxels;
+}
+
+/* A sample that is not finite counts as zero. */
+IMG_INLINE ImgComplexDouble
+img_filter_widen (float re, float im)
+{
+  const bool finite = (fabsf (re) <= FLT_MAX) & (fabsf (im) <= FLT_MAX);
+  return img_complex_double (finite ? re : 0.0f, finite ? im : 0.0f);
+}
+
+IMG_INLINE double *
+img_filter_weights (const ImgFilter *filter, size_t entry)
+{
+  return filter->weights +
+      entry * img_round_up (filter->params.ensemble, IMG_FILTER_FRAME_STEP) * 2 * filter->pitch;
+}
+
+IMG_INLINE const ImgComplexDouble *
+img_filter_vector (const ImgFilter *filter, size_t entry, int k)
+{
+  return filter->vectors + (entry * filter->params.rank + k) * filter->params.ensemble;
+}
+
+/* -u_other^H S^H u_k, which only velocity needs. */
+IMG_INLINE ImgComplexDouble
+img_filter_overlap (const ImgFilter *filter, size_t entry, int k, int other)
+{
+  const ImgComplexDouble *u = img_filter_vector (filter, entry, k);
+  const ImgComplexDouble *u_other = img_filter_vector (filter, entry, other);
+  ImgComplexDouble sum = { 0, 0 };
+
+  for (int t = 1; t < filter->params.ensemble; t++)
+    sum = img_add_product_conj (sum, u[t - 1], u_other[t]);
+  return img_scaled (sum, -1);
+}
+
+IMG_INLINE void
+img_filter_put (const ImgFilter *filter, size_t entry, int t, int column, ImgComplexDouble weight)
+{
+  double *row = img_filter_weights (filter, entry) + t * 2 * filter->pitch;
+
+  row[column] = weight.re;
+  row[filter->pitch + column] = weight.im;
+}
+
+/* Writes frame t's weights for vector k: for c alone, or for c, b and a side by side. */
+IMG_INLINE void
+img_filter_weigh (
+    const ImgFilter *filter, size_t entry, int k, int t, const ImgComplexDouble *overlaps)
+{
+  const ImgComplexDouble *u = img_filter_vector (filter, entry, k), zero = { 0, 0 };
+
+  if (filter->params.mode == IMG_DOPPLER_POWER) {
+    img_filter_put (filter, entry, t, k, u[t]);
+    return;
+  }
+  ImgComplexDouble delayed = t > 0 ? u[t - 1] : zero;
+  for (int other = 0; other < filter->params.rank; other++)
+    delayed =
+        img_add_product (delayed, overlaps[other], img_filter_vector (filter, entry, other)[t]);
+  img_filter_put (filter, entry, t, 3 * k, u[t]);
+  img_filter_put (filter, entry, t, 3 * k + 1, t + 1 < filter->params.ensemble ? u[t + 1] : zero);
+  img_filter_put (filter, entry, t, 3 * k + 2, delayed);
+}
+
+/* `sum` less one vector's share of x^H S x. */
+IMG_INLINE ImgComplexDouble
+img_filter_remove_lag (
+    ImgComplexDouble sum, ImgComplexDouble c, ImgComplexDouble b, ImgComplexDouble a)
+{
+  sum = img_add_product_conj (sum, img_scaled (c, -1), b);
+  return img_add_product_conj (sum, img_scaled (a, -1), c);
+}
+
+/* The output, given y^H y or y^H S y. */
+IMG_INLINE float
+img_filter_result (const ImgDopplerParams *params, ImgComplexDouble sum)
+{
+  if (params->mode == IMG_DOPPLER_POWER)
+    return (float) fmin (fmax (sum.re / params->ensemble, 0.0), (double) FLT_MAX);
+  return (float) (params->speed_per_radian * atan2 (sum.im, sum.re));
+}

@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* cudadoppler: its estimates against float64, and how it cuts a stream into ensembles. */
+
+#include "tests/support/imgtest.h"
+
+#include <complex.h>
+#include <math.h>
+
+#define COMPLEX "application/x-ndarray,type=complex64,"
+#define PHYSICS ",acquisition-rate=1000,center-frequency=5000000,sound-speed=1500"
+#define SPEED_PER_RADIAN (1500.0 * 1000 / (4 * G_PI * 5e6))
+#define SMALL "y=5,x=7" PHYSICS
+#define SMALL_VOXELS 35
+
+typedef double complex Exact;
+
+static GstImgArray *
+noise (gint frames, gint voxels, guint32 seed)
+{
+  g_autofree gchar *caps =
+      g_strdup_printf (COMPLEX "axes=frame:y:x,frame=%d,y=1,x=%d" PHYSICS, frames, voxels);
+  return img_test_noise (caps, seed);
+}
+
+static void
+assert_near (gdouble value, gdouble truth, gdouble tolerance)
+{
+  fail_unless (fabs (value - truth) <= tolerance, "%g is not %g", value, truth);
+}
+
+static Exact
+sample (const GstImgArray *array, gsize index)
+{
+  return ((const float complex *) array->data)[index];
+}
+
+/* Noise, under `rank` patterns that are each about 60 dB stronger. */
+static GstImgArray *
+make_scene (gint frames, gint voxels, gint rank, gdouble scale)
+{
+  GstImgArray *scene = noise (frames, voxels, 1);
+  g_autoptr (GstImgArray) in_time = noise (rank + 1, frames, 2);
+  g_autoptr (GstImgArray) in_space = noise (rank + 1, voxels, 3);
+
+  for (gint i = 0; i < frames * voxels; i++) {
+    Exact value = sample (scene, i);
+    for (gint k = 0; k < rank; k++)
+      value += 1000 * sample (in_time, k * frames + i / voxels) *
+          sample (in_space, k * voxels + i % voxels);
+    ((float complex *) scene->data)[i] = value * scale;
+  }
+  return scene;
+}
+
+static Exact
+dot (const Exact *a, const Exact *b, gint count)
+{
+  Exact sum = 0;
+  for (gint i = 0; i < count; i++)
+    sum += conj (a[i]) * b[i];
+  return sum;
+}
+
+static void
+remove_parts (Exact *x, const Exact *basis, gint rank, gint frames)
+{
+  for (const Exact *u = basis; u < basis + rank * frames; u += frames) {
+    const Exact part = dot (u, x, frames);
+    for (gint t = 0; t < frames; t++)
+      x[t] -= part * u[t];
+  }
+}
+
+/* By orthogonal iteration, which the scene's gap makes converge in a few rounds. `series` is
+ * [voxel][frame]. */
+static Exact *
+find_clutter (const Exact *series, gint frames, gint voxels, gint rank)
+{
+  Exact *basis = g_memdup2 (series, sizeof (Exact) * rank * frames);
+
+  for (gint round = 0; round < 3; round++) {
+    for (gint k = 0; k < rank; k++) {
+      g_autofree Exact *next = g_new0 (Exact, frames);
+      for (const Exact *x = series; x < series + voxels * frames; x += frames) {
+        const Exact part = dot (x, basis + k * frames, frames);
+        for (gint t = 0; t < frames; t++)
+          next[t] += part * x[t];
+      }
+      remove_parts (next, basis, k, frames);
+      const gdouble length = sqrt (creal (dot (next, next, frames)));
+      for (gint t = 0; t < frames; t++)
+        basis[k * frames + t] = next[t] / length;
+    }
+  }
+  return basis;
+}
+
+static const struct {
+  gint frames, voxels, rank;
+  gdouble scale;
+} scenes[] = {
+  { 2, 9, 0, 1 },
+  { 3, 33, 1, 1 },
+  { 32, 1301, 2, 1e-15 },
+  { 37, 700, 9, 1e12 },
+  { 75, 515, 35, 1 },
+  { 200, 601, 5, 1 },
+  { 401, 130, 3, 1 },
+};
+
+GST_START_TEST (test_against_float64)
+{
+  const gint frames = scenes[__i__].frames, voxels = scenes[__i__].voxels;
+  const gint rank = scenes[__i__].rank;
+  g_autoptr (GstImgArray) in = make_scene (frames, voxels, rank, scenes[__i__].scale);
+  g_autofree Exact *series = g_new (Exact, frames * voxels);
+  g_autofree gdouble *powers = g_new (gdouble, voxels), *speeds = g_new (gdouble, voxels);
+
+  for (gint i = 0; i < frames * voxels; i++)
+    series[i] = sample (in, i % frames * voxels + i / frames);
+  g_autofree Exact *basis = find_clutter (series, frames, voxels, rank);
+  for (gint v = 0; v < voxels; v++) {
+    Exact *y = series + v * frames;
+    remove_parts (y, basis, rank, frames);
+    powers[v] = creal (dot (y, y, frames)) / frames;
+    speeds[v] = SPEED_PER_RADIAN * carg (dot (y, y + 1, frames - 1));
+  }
+
+  for (gint is_speed = 0; is_speed < 2; is_speed++) {
+    const gchar *mode = is_speed ? "velocity" : "power";
+    g_autoptr (GstImgArray) out =
+        img_test_apply (in, "cudadoppler mode=%s ensemble=%d clutter-rank=%d", mode, frames, rank);
+    const gdouble error = img_test_error (out->data, is_speed ? speeds : powers, voxels);
+    fail_unless (error < 1e-5, "%s of %d frames is off by %g", mode, frames, error);
+    ck_assert_str_eq (gst_structure_get_string (out->info->fields, "quantity"), mode);
+    ck_assert_int_eq (out->info->rank, 2);
+  }
+}
+GST_END_TEST
+
+/* The power of these would not fit a float. */
+GST_START_TEST (test_velocity_at_any_scale)
+{
+  g_autoptr (GstImgArray) plain = make_scene (32, 100, 2, 1);
+  g_autoptr (GstImgArray) scaled = make_scene (32, 100, 2, __i__ ? 0x1p110 : 0x1p-100);
+  g_autoptr (GstImgArray) expected = img_test_apply (plain, "cudadoppler mode=velocity");
+  g_autoptr (GstImgArray) out = img_test_apply (scaled, "cudadoppler mode=velocity");
+
+  for (gint i = 0; i < 100; i++)
+    assert_near (((gfloat *) out->data)[i], ((gfloat *) expected->data)[i], 1e-6);
+}
+GST_END_TEST
+
+/* All frames are the same, or zero, so the Gram matrix has far fewer vectors than are removed. */
+GST_START_TEST (test_still_scene_leaves_nothing)
+{
+  g_autoptr (GstImgArray) in = noise (64, 90, 1);
+  gfloat *parts = in->data;
+
+  for (gint i = 0; i < 64 * 180; i++)
+    parts[i] = __i__ ? parts[i % 180] : 0;
+  g_autoptr (GstImgArray) out = img_test_apply (in, "cudadoppler ensemble=64 clutter-rank=40");
+  for (gint i = 0; i < 90; i++)
+    fail_unless (((gfloat *) out->data)[i] >= 0 && ((gfloat *) out->data)[i] < 1e-12);
+}
+GST_END_TEST
+
+/* Frames first .. first + count - 1 of a stream of frame:y:x; with count 0, one and no such axis.
+ */
+static GstImgArray *
+cut (const GstImgArray *stream, gint first, gint count)
+{
+  g_autofree gchar *caps = count > 0
+      ? g_strdup_printf (COMPLEX "axes=frame:y:x,frame=%d,framerate=30/1," SMALL, count)
+      : g_strdup (COMPLEX "axes=y:x,framerate=30/1," SMALL);
+  GstImgArray *part = img_test_zeros (caps);
+
+  memcpy (part->data, (const ImgComplex *) stream->data + first * SMALL_VOXELS, part->size);
+  return part;
+}
+
+static void
+push_cut (GstHarness *harness, const GstImgArray *stream, gint first, gint count)
+{
+  g_autoptr (GstImgArray) part = cut (stream, first, count);
+  img_test_push (harness, part);
+}
+
+static void
+expect_ensemble (GstBuffer *output, const GstImgArray *stream, gint first)
+{
+  g_autoptr (GstImgArray) ensemble = cut (stream, first, 8);
+  g_autoptr (GstImgArray) expected = img_test_apply (ensemble, "cudadoppler ensemble=8");
+
+  fail_unless (output != NULL, "nothing came of frame %d on", first);
+  fail_unless (gst_buffer_memcmp (output, 0, expected->data, expected->size) == 0,
+      "the output is not that of frame %d on", first);
+}
+
+static const struct {
+  gint batch, hop;
+} cuts[] = { { 0, 8 }, { 0, 3 }, { 5, 8 }, { 7, 3 }, { 20, 5 }, { 3, 11 }, { 16, 8 } };
+
+/* The 41 frames end with a short batch. */
+GST_START_TEST (test_batching_changes_nothing)
+{
+  const gint batch = MAX (cuts[__i__].batch, 1), hop = cuts[__i__].hop;
+  g_autoptr (GstImgArray) stream = noise (41, SMALL_VOXELS, 1);
+  GstHarness *harness = img_test_harness ("cudadoppler ensemble=8 hop=%d", hop);
+  gint n, d;
+
+  for (gint first = 0; first < 41; first += batch)
+    push_cut (harness, stream, first, MIN (cuts[__i__].batch, 41 - first));
+  for (gint first = 0; first + 8 <= 41; first += hop) {
+    g_autoptr (GstBuffer) output = gst_harness_try_pull (harness);
+    expect_ensemble (output, stream, first);
+    assert_near (GST_BUFFER_PTS (output), 1e9 * first / (30 * batch), 100);
+    assert_near (GST_BUFFER_DURATION (output), 1e9 * hop / (30 * batch), 100);
+  }
+  ck_assert_int_eq (gst_harness_buffers_in_queue (harness), 0);
+
+  g_autoptr (GstCaps) caps = gst_pad_get_current_caps (harness->sinkpad);
+  gst_structure_get_fraction (gst_caps_get_structure (caps, 0), "framerate", &n, &d);
+  ck_assert_int_eq (n * hop, d * 30 * batch);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+GST_START_TEST (test_latency)
+{
+  g_autoptr (GstImgArray) stream = noise (1, SMALL_VOXELS, 1);
+  GstHarness *harness = img_test_harness ("cudadoppler ensemble=16");
+
+  push_cut (harness, stream, 0, 0);
+  ck_assert_uint_eq (gst_harness_query_latency (harness), 15 * GST_SECOND / 30);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+enum { DISCONT, GAP_EVENT, FLUSH, LATE, EARLY, GAP_KINDS };
+
+GST_START_TEST (test_ensembles_restart_at_a_gap)
+{
+  g_autoptr (GstImgArray) stream = noise (13, SMALL_VOXELS, 1);
+  g_autoptr (GstImgArray) after = cut (stream, 5, 0);
+  GstHarness *harness = img_test_harness ("cudadoppler ensemble=8");
+  GstBuffer *buffer = gst_buffer_new_memdup (after->data, after->size);
+  GstSegment segment;
+
+  for (gint frame = 0; frame < 5; frame++)
+    push_cut (harness, stream, frame, 0);
+  GST_BUFFER_PTS (buffer) = (__i__ == LATE ? 6 : __i__ == EARLY ? 1 : 5) * GST_SECOND / 30;
+  if (__i__ == DISCONT)
+    GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+  if (__i__ == GAP_EVENT)
+    gst_harness_push_event (harness, gst_event_new_gap (GST_BUFFER_PTS (buffer), 0));
+  if (__i__ == FLUSH) {
+    gst_segment_init (&segment, GST_FORMAT_TIME);
+    gst_harness_push_event (harness, gst_event_new_flush_start ());
+    gst_harness_push_event (harness, gst_event_new_flush_stop (TRUE));
+    gst_harness_push_event (harness, gst_event_new_segment (&segment));
+  }
+  ck_assert_int_eq (gst_harness_push (harness, buffer), GST_FLOW_OK);
+  for (gint frame = 6; frame < 13; frame++)
+    push_cut (harness, stream, frame, 0);
+
+  g_autoptr (GstBuffer) output = gst_harness_try_pull (harness);
+  expect_ensemble (output, stream, 5);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+/* More entries than are filtered at once, on both sides of `frame`, and an ensemble that spans two
+ * buffers. */
+GST_START_TEST (test_entries_are_filtered_apart)
+{
+  const gchar *caps = COMPLEX "axes=slice:frame:echo:y:x,slice=6,frame=4,echo=3," SMALL;
+  g_autoptr (GstImgArray) early = img_test_noise (caps, 1);
+  g_autoptr (GstImgArray) late = img_test_noise (caps, 2);
+  g_autoptr (GstImgArray) alone = noise (8, SMALL_VOXELS, 3);
+  GstHarness *harness = img_test_harness ("cudadoppler ensemble=8 mode=velocity");
+
+  img_test_push (harness, early);
+  img_test_push (harness, late);
+  g_autoptr (GstImgArray) out = img_test_pull (harness);
+  ck_assert_int_eq (gst_img_info_expect (out->info, ~0u, "slice:echo:y:x", NULL), 0);
+  for (gint entry = 0; entry < 18; entry++) {
+    for (gint t = 0; t < 8; t++)
+      memcpy ((ImgComplex *) alone->data + t * SMALL_VOXELS,
+          (ImgComplex *) (t < 4 ? early : late)->data +
+              ((entry / 3 * 4 + t % 4) * 3 + entry % 3) * SMALL_VOXELS,
+          SMALL_VOXELS * sizeof (ImgComplex));
+    g_autoptr (GstImgArray) expected =
+        img_test_apply (alone, "cudadoppler ensemble=8 mode=velocity");
+    fail_if (
+        memcmp ((gfloat *) out->data + entry * SMALL_VOXELS, expected->data, expected->size) != 0);
+  }
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+GST_START_TEST (test_short_stream_is_an_error)
+{
+  g_autoptr (GstImgArray) in = noise (20, SMALL_VOXELS, 1);
+  GstHarness *harness = img_test_harness ("cudadoppler");
+
+  img_test_push (harness, in);
+  gst_harness_push_event (harness, gst_event_new_eos ());
+  img_test_assert_errors (harness, "ensemble=32|20 frames");
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
+static const struct {
+  const gchar *caps, *properties, *words;
+} faults[] = {
+  { "application/x-ndarray,type=float32,axes=y:x," SMALL, "", "float32|complex64" },
+  { COMPLEX "axes=channel:sample,channel=2,sample=3", "", "channel:sample|z:y:x" },
+  { COMPLEX "axes=y:x," SMALL, "clutter-rank=32", "clutter-rank=32|ensemble=32" },
+  { COMPLEX "axes=y:x,y=2,x=2,center-frequency=5000000", "mode=velocity", "acquisition-rate" },
+  { COMPLEX "axes=y:x,y=2,x=2", "mode=velocity acquisition-rate=500", "center-frequency" },
+};
+
+GST_START_TEST (test_faults)
+{
+  g_autoptr (GstImgArray) in = img_test_noise (faults[__i__].caps, 1);
+  img_test_apply_fails (faults[__i__].words, in, "cudadoppler %s", faults[__i__].properties);
+}
+GST_END_TEST
+
+static Suite *
+cudadoppler_suite (void)
+{
+  static const ImgTestSubject subjects[] = {
+    { "cudadoppler ensemble=9", COMPLEX "axes=frame:y:x,frame=9," SMALL,
+        COMPLEX "axes=frame:z:y:x,frame=9,z=3," SMALL, "clutter-rank", "3" },
+    { "cudadoppler ensemble=50 mode=velocity", COMPLEX "axes=frame:z:y:x,frame=50,z=4," SMALL,
+        COMPLEX "axes=frame:y:x,frame=50," SMALL, "acquisition-rate", "300" },
+  };
+  Suite *suite = suite_create ("cudadoppler");
+  TCase *tests = tcase_create ("doppler");
+
+  suite_add_tcase (suite, tests);
+  tcase_add_loop_test (tests, test_against_float64, 0, G_N_ELEMENTS (scenes));
+  tcase_add_loop_test (tests, test_velocity_at_any_scale, 0, 2);
+  tcase_add_loop_test (tests, test_still_scene_leaves_nothing, 0, 2);
+  tcase_add_loop_test (tests, test_batching_changes_nothing, 0, G_N_ELEMENTS (cuts));
+  tcase_add_test (tests, test_latency);
+  tcase_add_loop_test (tests, test_ensembles_restart_at_a_gap, 0, GAP_KINDS);
+  tcase_add_test (tests, test_entries_are_filtered_apart);
+  tcase_add_test (tests, test_short_stream_is_an_error);
+  tcase_add_loop_test (tests, test_faults, 0, G_N_ELEMENTS (faults));
+  img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
+  return suite;
+}
+
+IMG_TEST_MAIN (cudadoppler)

@@ -1,0 +1,101 @@
+"""cudadoppler against a float64 SVD, a measured disk and the flow phantom."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from reference import doppler
+from support.launching import attempt, collect, error_of, launch, relative_error, save
+
+DISK_GRID = "x-min=-0.0125 x-max=0.0125 x-size=101 z-min=0.01 z-max=0.035 z-size=101"
+FLOW = (
+    "arraytestsrc pattern=ultrasound-flow batch=32 num-buffers=1 ! cudabeamform3d window=tukey "
+    "x-min=-0.008 x-max=0.008 x-size=81 z-min=0.004 z-max=0.02 z-size=81"
+)
+
+
+def complex_noise(random, *shape):
+    return random.normal(size=shape) + 1j * random.normal(size=shape)
+
+
+@pytest.mark.parametrize(
+    "mode, frames, rank", [("power", 200, 60), ("velocity", 61, 17), ("power", 600, 40)]
+)
+def test_against_svd_with_the_cut_among_close_values(mode, frames, rank, tmp_path):
+    random = np.random.default_rng(frames)
+    tissue = complex_noise(random, frames, 8) * np.logspace(3, 1, 8) @ complex_noise(random, 8, 899)
+    data = (tissue + complex_noise(random, frames, 899)).astype(np.complex64).reshape(-1, 29, 31)
+    path = save(tmp_path / "in.npy", data, "time:y:x", doppler.FIELDS)
+    line = f"cudadoppler mode={mode} ensemble={frames} clutter-rank={rank}"
+
+    result = collect(f"arrayfilesrc location={path} batch=48 ! {line}", tmp_path)
+    truth = doppler.estimate(doppler.remove_clutter(data, rank), mode)
+    assert relative_error(result, truth) < 1e-5
+
+
+@pytest.mark.parametrize("properties", ["", "clutter-rank=0"])
+def test_disk_turns_at_its_known_speeds(properties, sample, tmp_path):
+    line = (
+        f"arrayfilesrc location={sample('ultrasound/PWI_disk.mat')} ! cudabeamform3d {DISK_GRID} ! "
+        f"cudadoppler mode=velocity {properties}"
+    )
+    speed = collect(line, tmp_path)[:, 0]
+    # Within 1 mm of z = 22.5 mm, and of x = -5 and +5 mm.
+    assert np.median(speed[46:55, 26:35]) == pytest.approx(0.26, rel=0.15)
+    assert np.median(speed[46:55, 66:75]) == pytest.approx(-0.35, rel=0.15)
+
+
+def test_disk_is_red_towards_the_probe_and_blue_away(sample, tmp_path):
+    launch(
+        f"arrayfilesrc location={sample('ultrasound/PWI_disk.mat')} ! cudabeamform3d {DISK_GRID} ! "
+        "cudadoppler mode=velocity ! cudarender ! video/x-raw,width=101,height=101 ! pngenc ! "
+        "filesink location=disk.png",
+        tmp_path,
+    )
+    picture = np.asarray(Image.open(tmp_path / "disk.png").convert("RGB"))
+    red, _, blue = np.median(picture[46:55, 26:35], axis=(0, 1))
+    assert red > 150 and blue == 0
+    red, _, blue = np.median(picture[46:55, 66:75], axis=(0, 1))
+    assert blue > 150 and red == 0
+
+
+def trunk(image, top, bottom):
+    """The samples along a vessel, which runs from x = `top` at z = 12 mm to `bottom` at 18 mm."""
+    columns = np.rint((np.linspace(top, bottom, 31) + 8) / 0.2).astype(int)
+    return image[np.arange(40, 71)[:, None], 0, columns[:, None] + [-1, 0, 1]]
+
+
+def test_flow_shows_from_under_moving_tissue(tmp_path):
+    frames = collect(FLOW, tmp_path)
+    fields = json.loads((tmp_path / "collected.npy.json").read_text())["fields"]
+    source = f"arrayfilesrc location={save(tmp_path / 'in.npy', frames, 'frame:z:y:x', fields)}"
+    power = collect(f"{source} ! cudadoppler", tmp_path)
+    speed = collect(f"{source} ! cudadoppler mode=velocity", tmp_path)
+    artery, vein, between = (-4, -3.15), (4.4, 3.6), (0, 0)
+
+    def decibels(image, reference):
+        return 10 * np.log10(image.mean() / reference.mean())
+
+    unfiltered = doppler.estimate(frames, "power")
+    changing = doppler.estimate(frames - frames.mean(0), "power")
+    for vessel in artery, vein:
+        assert decibels(trunk(power, *vessel), unfiltered[40:71]) == pytest.approx(-40, abs=3)
+        assert decibels(trunk(power, *vessel), trunk(power, *between)) > 12
+        # The tissue moves, so taking away its mean is not enough.
+        assert decibels(trunk(changing, *between), trunk(power, *vessel)) > 10
+    assert np.median(trunk(speed, *artery)) == pytest.approx(0.0445, rel=0.15)
+    assert np.median(trunk(speed, *vein)) == pytest.approx(-0.0298, rel=0.15)
+
+
+def test_short_recording_is_reported(tmp_path, monkeypatch):
+    path = save(tmp_path / "in.npy", np.ones((20, 4, 4), np.complex64), "time:y:x")
+    error = error_of(f"arrayfilesrc location={path} ! cudadoppler ! fakesink")
+    assert "ensemble=32" in error and "20 frames" in error
+
+    monkeypatch.setenv("GST_DEBUG", "cudadoppler:2")  # gst-launch -q hides warnings
+    looped = attempt(
+        f"arrayfilesrc location={path} loop=true num-buffers=70 ! cudadoppler ! fakesink"
+    )
+    assert (looped.stdout + looped.stderr).count("broke off after 20 frames") == 1
