@@ -81,7 +81,7 @@ gboolean gst_img_has_backend (ImgBackend backend);
 /* Describes a subclass. If both pads take video, a video frame keeps its format and size. */
 void gst_img_transform_class_describe (GstImgTransformClass *klass, const gchar *name,
     const gchar *category, const gchar *description, const gchar *sink_caps, const gchar *src_caps,
-    const GstImgProperty *properties);
+    const GstImgProperty *table);
 
 /* For a shape rule that has a choice: what downstream takes of the source pad's template, best
  * first. Borrowed, and never empty. */
