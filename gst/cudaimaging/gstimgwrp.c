@@ -62,6 +62,8 @@ static const GstImgProperty properties[] = {
       "coordinates are metres, and y rises with the row)"),
   GST_IMG_PROPERTY_DOUBLE (GstImgWrp, params.depth_range, "depth-range", GST_IMG_REBUILD, 5e-3, 0,
       10, "Depth of a fitted cloud, in metres"),
+  GST_IMG_PROPERTY_INT (GstImgWrp, params.planes, "planes", GST_IMG_REBUILD, 0, 0,
+      IMG_WRP_MAX_PLANES, "Number of recording planes (0: the fastest that is accurate)"),
   GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.rotate_x, "rotate-x", GST_IMG_LIVE, 0, -1e6, 1e6,
       "Rotation about the x axis, after rotate-y, in radians"),
   GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.rotate_y, "rotate-y", GST_IMG_LIVE, 0, -1e6, 1e6,
@@ -140,15 +142,15 @@ prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const 
 }
 
 static void
-warn_of_lost_points (GstImgWrp *self, gsize count)
+warn_of_lost_points (GstImgWrp *self, ImgExec *exec)
 {
-  const gsize outside = img_wrp_get_outside (self->wrp);
+  ImgWrpTally tally;
 
-  if (outside > 0 && !self->warned) {
+  if (img_wrp_get_tally (exec, self->wrp, false, &tally) && tally.outside > 0 && !self->warned) {
     GST_ELEMENT_WARNING (self, RESOURCE, SETTINGS,
         ("With fit=false coordinates are metres, and %zu of %zu points lie too far beside the "
          "hologram to be recorded",
-            outside, count),
+            (gsize) tally.outside, (gsize) tally.points),
         (NULL));
     self->warned = TRUE;
   }
@@ -171,7 +173,7 @@ process (GstImgTransform *transform, const GstImgJob *job, GError **error)
 
     if (!img_wrp_run (job->exec, self->wrp, &self->view, points, count, hologram))
       return FALSE;
-    warn_of_lost_points (self, count);
+    warn_of_lost_points (self, job->exec);
   }
   return TRUE;
 }

@@ -69,7 +69,7 @@ survey_points (const __grid_constant__ ImgWrpCloud cloud, const ImgWrpPose *__re
 }
 
 __global__ void
-finish_survey (const __grid_constant__ ImgWrpParams params, ImgWrpSurvey kind,
+finish_survey (const __grid_constant__ ImgWrpCloud cloud, ImgWrpSurvey kind,
     const ImgWrpBounds *block_bounds, int blocks, ImgWrpPose *pose)
 {
   ImgWrpBounds bounds = img_wrp_bounds_empty ();
@@ -78,7 +78,7 @@ finish_survey (const __grid_constant__ ImgWrpParams params, ImgWrpSurvey kind,
     img_wrp_bounds_merge (&bounds, &block_bounds[i]);
   bounds = merge_block (bounds);
   if (threadIdx.x == 0)
-    img_wrp_survey_finish (&params, kind, &bounds, pose);
+    img_wrp_survey_finish (&cloud, kind, &bounds, pose);
 }
 
 __global__ void
@@ -121,7 +121,7 @@ survey (ImgExec *exec, const ImgWrpCloud *cloud, ImgWrpSurvey kind, const ImgWrp
   survey_points<<<blocks, THREADS, 0, img_stream (exec)>>> (
       *cloud, sorted->pose, kind, scratch.block_bounds);
   finish_survey<<<1, THREADS, 0, img_stream (exec)>>> (
-      cloud->params, kind, scratch.block_bounds, blocks, sorted->pose);
+      *cloud, kind, scratch.block_bounds, blocks, sorted->pose);
   return img_launched (exec, "finding the bounds of the points");
 }
 

@@ -14,7 +14,7 @@ IMG_BEGIN_DECLS
 typedef struct {
   ImgWrpParams params;
   ImgWrpView view;
-  double rotation[3][3];
+  double rotation[3][3]; /* times ImgWrpParams.scale, if that applies */
   const float *points;
   uint32_t count;
 } ImgWrpCloud;
@@ -29,7 +29,7 @@ typedef enum {
 typedef struct {
   double low[3], high[3]; /* low > high if there are no points */
   float peak; /* the largest amplitude */
-  uint32_t outside;
+  uint32_t non_finite, outside;
 } ImgWrpBounds;
 
 /* A point p lies at scale * rotation (p - centre): x and y in pixels from the centre pixel, and z
@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
   double centre[3], scale[3];
   ImgWrpBounds bounds; /* of the last survey */
+  ImgWrpTally tally;
 } ImgWrpPose;
 
 /* Where points are recorded: on the plane with a border round it, in slabs of equal thickness that
@@ -155,7 +156,7 @@ IMG_INLINE ImgWrpBounds
 img_wrp_bounds_empty (void)
 {
   const ImgWrpBounds bounds = { { INFINITY, INFINITY, INFINITY },
-    { -INFINITY, -INFINITY, -INFINITY }, 0, 0 };
+    { -INFINITY, -INFINITY, -INFINITY }, 0, 0, 0 };
   return bounds;
 }
 
@@ -168,6 +169,7 @@ img_wrp_bounds_merge (ImgWrpBounds *bounds, const ImgWrpBounds *other)
     bounds->high[axis] = high > bounds->high[axis] ? high : bounds->high[axis];
   }
   bounds->peak = other->peak > bounds->peak ? other->peak : bounds->peak;
+  bounds->non_finite += other->non_finite;
   bounds->outside += other->outside;
 }
 
@@ -177,8 +179,10 @@ img_wrp_survey_point (const ImgWrpCloud *cloud, const ImgWrpPose *pose, ImgWrpSu
     uint32_t index, ImgWrpBounds *bounds)
 {
   const float *point = img_wrp_point (cloud, index);
-  if (!img_wrp_is_finite (cloud, point))
+  if (!img_wrp_is_finite (cloud, point)) {
+    bounds->non_finite++;
     return;
+  }
   if (img_wrp_is_outside (cloud, point)) {
     bounds->outside++;
     return;
@@ -218,9 +222,17 @@ img_wrp_fit (const ImgWrpParams *params, ImgWrpPose *pose)
 
 IMG_INLINE void
 img_wrp_survey_finish (
-    const ImgWrpParams *params, ImgWrpSurvey survey, const ImgWrpBounds *bounds, ImgWrpPose *pose)
+    const ImgWrpCloud *cloud, ImgWrpSurvey survey, const ImgWrpBounds *bounds, ImgWrpPose *pose)
 {
+  const ImgWrpParams *params = &cloud->params;
+
   pose->bounds = *bounds;
+  if (survey != IMG_WRP_SURVEY_CENTRE) {
+    pose->tally.clouds++;
+    pose->tally.points += cloud->count;
+    pose->tally.non_finite += bounds->non_finite;
+    pose->tally.outside += bounds->outside;
+  }
   if (survey == IMG_WRP_SURVEY_CENTRE) {
     for (int axis = 0; axis < 3; axis++)
       pose->centre[axis] = (bounds->low[axis] + bounds->high[axis]) / 2;

@@ -31,7 +31,7 @@ survey (ImgExec *exec, const ImgWrpCloud *cloud, ImgWrpSurvey kind, const ImgWrp
 #pragma omp critical(img_wrp_survey)
     img_wrp_bounds_merge (&bounds, &own);
   }
-  img_wrp_survey_finish (&cloud->params, kind, &bounds, sorted->pose);
+  img_wrp_survey_finish (cloud, kind, &bounds, sorted->pose);
   return true;
 }
 

@@ -17,7 +17,7 @@ struct ImgWrp {
   ImgPropagator *propagator;
   ImgWrpSorted sorted;
   size_t cell_capacity;
-  size_t outside;
+  ImgWrpTally tally;
 };
 
 /* `overhangs` widens the canvas to the doubled grid, for points beside the plane. */
@@ -44,9 +44,14 @@ slice_canvas (ImgExec *exec, const ImgWrp *self, double back, double front, ImgW
         self->params.fit ? "depth-range is" : "With fit=false the points' depths span",
         front - back, fmin (pitch[IMG_X], pitch[IMG_Y]), 2 * self->max_gap * IMG_WRP_MAX_PLANES);
 
-  canvas->planes = (int) planes;
+  if (self->params.planes > 0 && self->params.planes < planes)
+    return img_fail (exec, IMG_ERROR_SETTINGS,
+        "planes is %d, but a depth of %g m needs at least %g at this pixel-pitch (0: automatic)",
+        self->params.planes, front - back, planes);
+
+  canvas->planes = self->params.planes > 0 && front > back ? self->params.planes : (int) planes;
   canvas->back = back;
-  canvas->thickness = (front - back) / planes;
+  canvas->thickness = (front - back) / canvas->planes;
   return true;
 }
 
@@ -143,7 +148,7 @@ make_cloud (const ImgWrp *self, const ImgWrpView *view, const float *points, siz
 {
   const double cos_x = cos (view->rotate_x), sin_x = sin (view->rotate_x);
   const double cos_y = cos (view->rotate_y), sin_y = sin (view->rotate_y);
-  const ImgWrpCloud cloud = {
+  ImgWrpCloud cloud = {
     .params = self->params,
     .view = *view,
     .rotation = {
@@ -154,6 +159,12 @@ make_cloud (const ImgWrp *self, const ImgWrpView *view, const float *points, siz
     .points = points,
     .count = (uint32_t) count,
   };
+  const double *scale = self->params.scale;
+
+  if (!self->params.fit && (scale[IMG_X] != 0 || scale[IMG_Y] != 0 || scale[IMG_Z] != 0))
+    for (int row = 0; row < 3; row++)
+      for (int axis = 0; axis < 3; axis++)
+        cloud.rotation[row][axis] *= scale[axis];
   return cloud;
 }
 
@@ -161,17 +172,18 @@ static bool
 lay_out_metres (ImgExec *exec, ImgWrp *self, ImgWrpCanvas *canvas)
 {
   const ImgOptics *optics = &self->params.optics;
-  ImgWrpBounds bounds;
-  if (!img_download (exec, &bounds, &self->sorted.pose->bounds, sizeof bounds))
+  ImgWrpPose pose;
+  if (!img_download (exec, &pose, self->sorted.pose, sizeof pose))
     return false;
 
+  const ImgWrpBounds bounds = pose.bounds;
   bool overhangs = false;
   for (int axis = IMG_X; axis <= IMG_Y; axis++)
     overhangs |= fmax (-bounds.low[axis], bounds.high[axis]) >
         (optics->size[axis] + 1) * optics->pitch[axis] / 2;
 
   const bool empty = bounds.low[IMG_Z] > bounds.high[IMG_Z];
-  self->outside = bounds.outside;
+  self->tally = pose.tally;
   size_canvas (optics, overhangs, canvas);
   return slice_canvas (
       exec, self, empty ? 0 : bounds.low[IMG_Z], empty ? 0 : bounds.high[IMG_Z], canvas);
@@ -279,7 +291,6 @@ img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *p
   const ImgWrpParams *params = &self->params;
   const size_t pixels = (size_t) params->optics.size[IMG_X] * params->optics.size[IMG_Y];
 
-  self->outside = 0;
   if (count == 0)
     return img_zero (exec, hologram, params->colors * pixels * sizeof *hologram);
   if (count > IMG_WRP_MAX_POINTS)
@@ -299,8 +310,12 @@ img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *p
   return true;
 }
 
-size_t
-img_wrp_get_outside (const ImgWrp *self)
+bool
+img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally)
 {
-  return self->outside;
+  if ((wait || exec->backend == IMG_BACKEND_CPU) &&
+      !img_download (exec, &self->tally, &self->sorted.pose->tally, sizeof self->tally))
+    return false;
+  *tally = self->tally;
+  return true;
 }

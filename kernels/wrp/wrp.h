@@ -23,6 +23,8 @@ typedef struct {
   int fields; /* of a point: 3 (x y z), 4 (+ amplitude), 6 (+ r g b) or 7 (+ phase) */
   bool fit;
   double depth_range; /* of a fitted cloud */
+  double scale[3]; /* without `fit`, metres in a unit of each axis, before rotation; all 0: 1 */
+  int planes; /* 0: as many as is fastest. Too few for the error limit are refused. */
 } ImgWrpParams;
 
 /* What may differ from one frame to the next. */
@@ -33,6 +35,13 @@ typedef struct {
   int seed;
 } ImgWrpView;
 
+/* Running totals over the clouds that had any points. */
+typedef struct {
+  uint64_t clouds, points;
+  uint64_t non_finite; /* points left out for a NaN or an infinity in any field */
+  uint64_t outside; /* and for lying beyond the doubled grid, which a fitted point never does */
+} ImgWrpTally;
+
 typedef struct ImgWrp ImgWrp;
 
 ImgWrp *img_wrp_create (ImgExec *exec, const ImgWrpParams *params);
@@ -42,7 +51,8 @@ ImgWrp *img_wrp_create (ImgExec *exec, const ImgWrpParams *params);
 bool img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *points,
     size_t count, ImgComplex *hologram);
 
-/* How many points of the last cloud lay outside the doubled grid, and were left out. */
-size_t img_wrp_get_outside (const ImgWrp *self);
+/* The totals since img_wrp_create(). Unless `wait` is set, those of fitted clouds on the GPU may
+ * lack the last few clouds, which a later call makes up for. */
+bool img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally);
 
 IMG_END_DECLS
