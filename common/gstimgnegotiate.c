@@ -61,6 +61,31 @@ gst_img_caps_without_device (GstCaps *caps)
   return caps;
 }
 
+static gboolean
+is_no_origin (GQuark field, GValue *value, gpointer unused)
+{
+  return !g_str_has_suffix (g_quark_to_string (field), "-origin");
+}
+
+static GstCaps *
+without_origins (const GstCaps *caps)
+{
+  GstCaps *copy = gst_caps_copy (caps);
+
+  gst_structure_filter_and_map_in_place (gst_caps_get_structure (copy, 0), is_no_origin, NULL);
+  return copy;
+}
+
+gboolean
+gst_img_caps_alike (const GstCaps *caps, const GstCaps *other)
+{
+  if (!caps)
+    return FALSE;
+  g_autoptr (GstCaps) ours = without_origins (caps);
+  g_autoptr (GstCaps) theirs = without_origins (other);
+  return gst_caps_is_equal (ours, theirs);
+}
+
 gboolean
 gst_img_caps_name_device (const GstCaps *caps)
 {

@@ -16,6 +16,9 @@ GstCaps *gst_img_caps_across (
 /* Takes `caps`, and returns them less their device memory. */
 GstCaps *gst_img_caps_without_device (GstCaps *caps);
 
+/* Whether two fixed caps differ in origins at most. `caps` may be NULL. */
+gboolean gst_img_caps_alike (const GstCaps *caps, const GstCaps *other);
+
 /* Whether `caps` name device memory. ANY does not. */
 gboolean gst_img_caps_name_device (const GstCaps *caps);
 

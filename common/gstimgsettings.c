@@ -183,6 +183,7 @@ make_spec (GType owner, const GstImgProperty *row)
   static const guint effect_flags[] = {
     [GST_IMG_REBUILD] = GST_PARAM_MUTABLE_PLAYING,
     [GST_IMG_LIVE] = GST_PARAM_MUTABLE_PLAYING | GST_PARAM_CONTROLLABLE,
+    [GST_IMG_RESHAPE] = GST_PARAM_MUTABLE_PLAYING | GST_PARAM_CONTROLLABLE,
     [GST_IMG_AT_START] = GST_PARAM_MUTABLE_READY,
   };
   GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | effect_flags[row->effect];
@@ -308,7 +309,7 @@ apply (gpointer element, Setting *setting, GError **error)
 }
 
 gboolean
-gst_img_settings_sync (gpointer element, gboolean *rebuild, GError **error)
+gst_img_settings_sync (gpointer element, GstImgEffect *effect, GError **error)
 {
   gboolean valid = TRUE;
 
@@ -321,8 +322,8 @@ gst_img_settings_sync (gpointer element, gboolean *rebuild, GError **error)
       continue;
     valid = apply (element, setting, error);
     setting->is_new = !valid;
-    if (rebuild && row_of (setting->spec)->effect != GST_IMG_LIVE)
-      *rebuild = TRUE;
+    if (effect)
+      *effect = MAX (*effect, row_of (setting->spec)->effect);
   }
   GST_OBJECT_UNLOCK (element);
   return valid;

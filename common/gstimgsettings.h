@@ -9,12 +9,15 @@
 
 G_BEGIN_DECLS
 
+/* What a change while playing costs, least first. GstController can drive the first two, and any
+ * floating-point property of the third. */
 typedef enum {
-  /* A change while playing rebuilds the element's state, and may change its output caps.
-   * GstController can drive it if it is a double. */
-  GST_IMG_REBUILD,
-  /* Read for each buffer, so a change costs nothing. GstController can drive it. */
+  /* Read for each buffer. */
   GST_IMG_LIVE,
+  /* Applies the shape rule again and sends new caps. Plans are kept if only origins change. */
+  GST_IMG_RESHAPE,
+  /* Rebuilds the element's state, and may change its output caps. */
+  GST_IMG_REBUILD,
   /* Read when the element starts. A change while it runs is refused with a warning on the bus. */
   GST_IMG_AT_START,
 } GstImgEffect;
@@ -103,9 +106,9 @@ void gst_img_settings_install_at (
     gpointer object_class, const GstImgProperty *table, gssize offset);
 
 /* Copies to their fields the properties that were set since the last call; the first call copies
- * all. The base classes do this when they start and before each buffer. `rebuild`, if given, is
- * set when a property that is not GST_IMG_LIVE was among them, and otherwise left alone. */
-gboolean gst_img_settings_sync (gpointer element, gboolean *rebuild, GError **error);
+ * all. The base classes do this when they start and before each buffer. `effect`, if given, is
+ * raised to the costliest among them. */
+gboolean gst_img_settings_sync (gpointer element, GstImgEffect *effect, GError **error);
 
 /* Whether the user has set a property, as opposed to leaving it at its default. */
 gboolean gst_img_settings_is_set (gpointer element, const gchar *name);

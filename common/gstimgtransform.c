@@ -4,6 +4,7 @@
 
 #include "common/gstimgengine.h"
 #include "common/gstimgnegotiate.h"
+#include "common/gstimgtiming.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_transform_debug);
 #define GST_CAT_DEFAULT gst_img_transform_debug
@@ -26,10 +27,9 @@ typedef struct {
   GstImgAccess input_access;
   GstImgJob job;
   guint outputs;
-  GstClockTime next_time; /* the end of the latest output */
-  GstClockTime input_time, input_duration; /* of the latest input */
-  gboolean has_own_time; /* the subclass has given the output in hand these two */
-  GstClockTime own_time, own_duration;
+  GstImgTiming timing;
+  gboolean has_own_span; /* the subclass has timed the output in hand */
+  GstImgSpan own_span;
 } GstImgTransformPrivate;
 
 typedef GstImgTransformPrivate Private;
@@ -108,13 +108,20 @@ gst_img_transform_transform_caps (
                 : g_steal_pointer (&result);
 }
 
-static gboolean
-same_caps (const GstCaps *caps, const GstCaps *other)
+/* Swaps contents, so that what prepare() was given stays valid. */
+static void
+renew_info (GstImgInfo **kept, GstImgInfo **fresh)
 {
-  return caps && gst_caps_is_equal (caps, other);
+  if (!*kept) {
+    *kept = g_steal_pointer (fresh);
+    return;
+  }
+  const GstImgInfo old = **kept;
+  **kept = **fresh;
+  **fresh = old;
 }
 
-/* Applies the shape rule to `in_caps`. Plans survive if neither side has changed. */
+/* Applies the shape rule to `in_caps`. Plans survive if nothing but origins has changed. */
 static gboolean
 work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
 {
@@ -137,18 +144,15 @@ work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
   if (!out_caps)
     return FALSE;
 
-  if (priv->needs_prepare || !same_caps (priv->in_caps, in_caps) ||
-      !same_caps (priv->out_caps, out_caps)) {
-    GST_DEBUG_OBJECT (self, "%" GST_PTR_FORMAT " becomes %" GST_PTR_FORMAT, in_caps, out_caps);
-    g_clear_pointer (&priv->in, gst_img_info_free);
-    g_clear_pointer (&priv->out, gst_img_info_free);
-    priv->in = g_steal_pointer (&in);
-    priv->out = g_steal_pointer (&out);
-    gst_caps_replace (&priv->in_caps, in_caps);
-    gst_caps_replace (&priv->out_caps, out_caps);
-    priv->to_host = !gst_img_caps_name_device (out_caps);
-    priv->needs_prepare |= !klass->continues || !klass->continues (self, priv->in);
-  }
+  GST_DEBUG_OBJECT (self, "%" GST_PTR_FORMAT " becomes %" GST_PTR_FORMAT, in_caps, out_caps);
+  if (!gst_img_caps_alike (priv->in_caps, in_caps) ||
+      !gst_img_caps_alike (priv->out_caps, out_caps))
+    priv->needs_prepare |= !klass->continues || !klass->continues (self, in);
+  renew_info (&priv->in, &in);
+  renew_info (&priv->out, &out);
+  gst_caps_replace (&priv->in_caps, in_caps);
+  gst_caps_replace (&priv->out_caps, out_caps);
+  priv->to_host = !gst_img_caps_name_device (out_caps);
   return TRUE;
 }
 
@@ -223,14 +227,13 @@ drop_input (Private *priv, GError **error)
 static GstFlowReturn
 apply_properties (GstImgTransform *self)
 {
-  gboolean rebuild = FALSE;
+  GstImgEffect effect = GST_IMG_LIVE;
   GError *error = NULL;
-  const gboolean valid = gst_img_settings_sync (self, &rebuild, &error);
+  const gboolean valid = gst_img_settings_sync (self, &effect, &error);
 
-  if (rebuild) {
-    private_of (self)->needs_prepare = TRUE;
+  private_of (self)->needs_prepare |= effect >= GST_IMG_REBUILD;
+  if (effect >= GST_IMG_RESHAPE)
     gst_base_transform_reconfigure_src (GST_BASE_TRANSFORM (self));
-  }
   return valid ? GST_FLOW_OK : fail (self, error);
 }
 
@@ -268,34 +271,10 @@ gst_img_transform_submit_input_buffer (
   return fail_negotiation (self, caps);
 }
 
-static GstClockTime
-span_of (const GstImgInfo *info, guint buffers)
-{
-  return info->fps_n > 0 ? gst_util_uint64_scale (buffers * GST_SECOND, info->fps_d, info->fps_n)
-                         : GST_CLOCK_TIME_NONE;
-}
-
 static void
 note_gap (GstImgTransform *self)
 {
   private_of (self)->needs_reset |= GST_IMG_TRANSFORM_GET_CLASS (self)->needs_every_frame;
-}
-
-/* Time jumps if it runs backwards, or if an input is over half a buffer late. */
-static void
-follow_time (GstImgTransform *self)
-{
-  Private *priv = private_of (self);
-  const GstClockTime last = priv->input_time, span = priv->input_duration;
-  const GstClockTime time = GST_BUFFER_PTS (priv->input);
-
-  if (GST_CLOCK_TIME_IS_VALID (last) && GST_CLOCK_TIME_IS_VALID (time) &&
-      (time < last || (GST_CLOCK_TIME_IS_VALID (span) && time - last > span + span / 2)))
-    note_gap (self);
-  priv->input_time = time;
-  priv->input_duration = GST_BUFFER_DURATION_IS_VALID (priv->input)
-      ? GST_BUFFER_DURATION (priv->input)
-      : span_of (priv->in, 1);
 }
 
 static gboolean
@@ -312,7 +291,8 @@ take_input (GstImgTransform *self, GError **error)
     priv->needs_prepare = FALSE;
     priv->needs_reset = TRUE;
   }
-  follow_time (self);
+  if (!gst_img_timing_follow (&priv->timing, priv->input, priv->in))
+    note_gap (self);
   if (priv->needs_reset && klass->reset && !klass->reset (self, exec))
     return FALSE;
   priv->needs_reset = FALSE;
@@ -322,8 +302,8 @@ take_input (GstImgTransform *self, GError **error)
   if (!gst_img_engine_read (
           &priv->engine, priv->input, priv->in, &priv->input_access, &priv->job.in, error))
     return FALSE;
-  priv->job.in.time = priv->input_time;
-  priv->job.in.duration = priv->input_duration;
+  priv->job.in.time = priv->timing.input.time;
+  priv->job.in.duration = priv->timing.input.duration;
   return !klass->take || klass->take (self, &priv->job, &priv->outputs, error);
 }
 
@@ -333,32 +313,20 @@ stamp (GstImgTransform *self, GstBuffer *output)
 {
   GstBaseTransform *base = GST_BASE_TRANSFORM (self);
   Private *priv = private_of (self);
-  const guint index = priv->job.index;
+  GstImgSpan span = { priv->timing.next_time, gst_img_time_of_buffers (priv->out, 1) };
 
-  if (priv->has_own_time) {
-    GST_BUFFER_PTS (output) = priv->own_time;
-    GST_BUFFER_DURATION (output) = priv->own_duration;
-  } else if (!priv->input) {
-    GST_BUFFER_PTS (output) = priv->next_time;
-    GST_BUFFER_DURATION (output) = span_of (priv->out, 1);
-  } else {
+  if (priv->has_own_span) {
+    span = priv->own_span;
+  } else if (priv->input) {
+    span = gst_img_timing_share (&priv->timing, priv->job.index, priv->outputs);
     GST_BASE_TRANSFORM_GET_CLASS (base)->copy_metadata (base, priv->input, output);
-    const GstClockTime span = priv->input_duration;
-
-    if (priv->outputs > 1 && GST_BUFFER_PTS_IS_VALID (output) && GST_CLOCK_TIME_IS_VALID (span)) {
-      const GstClockTime start = gst_util_uint64_scale (span, index, priv->outputs);
-      GST_BUFFER_PTS (output) += start;
-      GST_BUFFER_DURATION (output) = gst_util_uint64_scale (span, index + 1, priv->outputs) - start;
-    }
     if (priv->outputs > 1)
       GST_BUFFER_DTS (output) = GST_BUFFER_OFFSET (output) = GST_BUFFER_OFFSET_END (output) =
           GST_BUFFER_OFFSET_NONE;
-    if (index > 0)
+    if (priv->job.index > 0)
       GST_BUFFER_FLAG_UNSET (output, GST_BUFFER_FLAG_DISCONT);
   }
-  priv->next_time = GST_BUFFER_PTS (output);
-  if (GST_BUFFER_PTS_IS_VALID (output) && GST_BUFFER_DURATION_IS_VALID (output))
-    priv->next_time += GST_BUFFER_DURATION (output);
+  gst_img_timing_stamp (&priv->timing, output, span);
 }
 
 static GstBuffer *
@@ -368,7 +336,7 @@ make_output (GstImgTransform *self, GError **error)
   g_autoptr (GstBuffer) output = gst_buffer_new ();
   GstImgAccess access = { 0 };
 
-  priv->has_own_time = FALSE;
+  priv->has_own_span = FALSE;
   if (!gst_img_engine_write (&priv->engine, output, priv->out, &access, &priv->job.out, error) ||
       !GST_IMG_TRANSFORM_GET_CLASS (self)->process (self, &priv->job, error) ||
       img_cancelled (&priv->engine.exec) ||
@@ -451,7 +419,7 @@ handle_caps (GstImgTransform *self, GstEvent *event)
   GstCaps *caps;
 
   gst_event_parse_caps (event, &caps);
-  if (!same_caps (priv->in_caps, caps))
+  if (!gst_img_caps_alike (priv->in_caps, caps))
     drain (self);
   if (!priv->failed)
     flow = apply_properties (self);
@@ -662,7 +630,7 @@ void
 gst_img_transform_set_delay (GstImgTransform *self, guint buffers)
 {
   Private *priv = private_of (self);
-  const GstClockTime span = span_of (priv->in, buffers);
+  const GstClockTime span = gst_img_time_of_buffers (priv->in, buffers);
   const GstClockTime delay = GST_CLOCK_TIME_IS_VALID (span) ? span : 0;
 
   GST_OBJECT_LOCK (self);
@@ -678,7 +646,6 @@ gst_img_transform_time_output (GstImgTransform *self, GstClockTime time, GstCloc
 {
   Private *priv = private_of (self);
 
-  priv->has_own_time = TRUE;
-  priv->own_time = time;
-  priv->own_duration = duration;
+  priv->has_own_span = TRUE;
+  priv->own_span = (GstImgSpan){ time, duration };
 }

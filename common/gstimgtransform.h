@@ -40,8 +40,9 @@ struct _GstImgTransformClass {
    * often than prepare(), but always with the same arguments just before. */
   gboolean (*shape) (GstImgTransform *self, const GstImgInfo *in, GstImgInfo *out, GError **error);
 
-  /* Makes plans and scratch memory, after new caps or a GST_IMG_REBUILD property. All that `exec`
-   * owned before has been released, so pointers to it are stale. */
+  /* Makes plans and scratch memory, after a GST_IMG_REBUILD property, or new caps that differ in
+   * more than origins. All that `exec` owned before has been released, so pointers to it are stale.
+   */
   gboolean (*prepare) (GstImgTransform *self, ImgExec *exec, const GstImgInfo *in,
       const GstImgInfo *out, GError **error);
 

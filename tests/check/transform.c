@@ -294,6 +294,25 @@ GST_START_TEST (test_each_failure_is_one_error)
 }
 GST_END_TEST;
 
+GST_START_TEST (test_a_moving_origin_keeps_the_plans)
+{
+  g_autoptr (GstImgArray) input = img_test_noise (ARRAY "y=3,x=5", 1);
+  GstHarness *harness = img_test_harness ("rotate ! rotate");
+  gint64 allocations = 0;
+
+  for (gint z = 0; z < 8; z++) {
+    if (z == 3)
+      allocations = gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS);
+    gst_img_info_set_double (input->info, "z-origin", z);
+    img_test_push (harness, input);
+    g_autoptr (GstImgArray) output = img_test_pull (harness);
+    fail_unless_equals_float (gst_img_info_get_double (output->info, "z-origin", -1), z);
+  }
+  fail_unless_equals_int64 (gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS), allocations);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 GST_START_TEST (test_caps_keep_what_the_stream_knows)
 {
   g_autoptr (GstImgArray) input =
@@ -324,6 +343,7 @@ transform_suite (void)
   tcase_add_test (tests, test_held_frames_drain_and_count_as_latency);
   tcase_add_test (tests, test_properties_while_playing);
   tcase_add_test (tests, test_each_failure_is_one_error);
+  tcase_add_test (tests, test_a_moving_origin_keeps_the_plans);
   tcase_add_test (tests, test_caps_keep_what_the_stream_knows);
   img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
   return suite;

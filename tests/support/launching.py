@@ -22,7 +22,7 @@ if SANITIZED:
 
 def attempt(line: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a line, written as in a shell, whatever comes of it."""
-    command = ["gst-launch-1.0", "-q", *shlex.split(line)]
+    command = ["gst-launch-1.0", "-q", "--no-fault", *shlex.split(line)]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
 
 
