@@ -7,7 +7,7 @@
 #define BOX \
   "x-min=-2.03e-3 x-max=2.17e-3 x-size=31 y-min=-1.01e-3 y-max=1.23e-3 y-size=17 z-min=3.071e-3 " \
   "z-max=9.113e-3 z-size=29"
-#define SECTOR "x-min=-8.1e-3 x-max=8e-3 x-size=157 z-min=-1e-3 z-max=19e-3 z-size=101"
+#define SECTOR "x-min=-8.1e-3 x-max=8e-3 x-size=157 z-min=-1e-3 z-max=19e-3 z-size=253"
 
 /* Each test runs with both. */
 static const struct {
@@ -115,6 +115,29 @@ GST_START_TEST (sums_every_kind_of_transmit_and_element)
 }
 GST_END_TEST
 
+/* The float64 model knows a focused wave only inside its beam, so beside it the batch is held to
+ * the single frame, which has tests of its own there. */
+GST_START_TEST (weighs_focused_waves_as_a_single_frame_does)
+{
+  const Options whole = { 0, "none", "linear" };
+  g_autoptr (ImgAcquisition) probe = make_probe (64, 1, 0, 3);
+
+  for (gint t = 0; t < 3; t++)
+    use_source (probe, t, img_vector ((t - 1) * 3e-3, 0, 9e-3));
+  g_autoptr (GstImgArray) batch = make_noise (probe, GST_IMG_TYPE_COMPLEX64, 48, 400);
+  g_autoptr (GstImgArray) single = make_noise (probe, GST_IMG_TYPE_COMPLEX64, 1, 400);
+  memcpy (single->data, batch->data, single->size);
+  g_autoptr (GstImgArray) images = beamform (batch, &whole, SECTOR, __i__);
+  g_autoptr (GstImgArray) image = beamform (single, &whole, SECTOR, 0);
+
+  const gsize count = image->size / sizeof (gfloat);
+  g_autofree gdouble *expected = g_new (gdouble, count);
+  for (gsize i = 0; i < count; i++)
+    expected[i] = ((gfloat *) image->data)[i];
+  check_error (img_test_error (images->data, expected, count), __i__);
+}
+GST_END_TEST
+
 /* Scales each frame by its own power of two, from 2^-110 to 2^110, or takes that out again. */
 static void
 scale_frames (GstImgArray *array, gint direction)
@@ -201,6 +224,7 @@ beamformbatch_suite (void)
   tcase_add_loop_test (tests, sums_any_number_of_frames, 0, 8);
   tcase_add_loop_test (tests, obeys_the_aperture_and_the_interpolation, 0, 6);
   tcase_add_loop_test (tests, sums_every_kind_of_transmit_and_element, 0, 4);
+  tcase_add_loop_test (tests, weighs_focused_waves_as_a_single_frame_does, 0, 2);
   tcase_add_loop_test (tests, takes_frames_of_any_amplitude, 0, 2);
   tcase_add_loop_test (tests, reads_every_kind_of_sample, 0, 8);
   tcase_add_loop_test (tests, keeps_long_sums_unbiased, 0, 2);
