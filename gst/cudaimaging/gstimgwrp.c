@@ -72,6 +72,12 @@ static const GstImgProperty properties[] = {
       phases, "The phase that each point emits"),
   GST_IMG_PROPERTY_INT (
       GstImgWrp, view.seed, "seed", GST_IMG_LIVE, 0, 0, G_MAXINT, "Chooses the random phases"),
+  GST_IMG_PROPERTY_BOOLEAN (GstImgWrp, params.occlusion, "occlusion", GST_IMG_REBUILD, FALSE,
+      "Leave out the points that nearer surfaces hide from a viewer on the +z axis"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.occlusion_radius, "occlusion-radius", GST_IMG_LIVE, 0, 0,
+      10,
+      "How far to the side a point hides others, in metres of the replay (0: follow the spacing of "
+      "its neighbours)"),
   { 0 },
 };
 

@@ -17,6 +17,7 @@ typedef struct {
   double rotation[3][3]; /* times ImgWrpParams.scale, if that applies */
   const float *points;
   uint32_t count;
+  const bool *hidden; /* for each point, or NULL without occlusion */
 } ImgWrpCloud;
 
 /* Each is a pass over the cloud that finds bounds, and sets part of the pose from them. */
@@ -260,7 +261,8 @@ img_wrp_cell (
     const ImgWrpCloud *cloud, const ImgWrpPose *pose, const ImgWrpCanvas *canvas, uint32_t index)
 {
   const float *point = img_wrp_point (cloud, index);
-  if (!img_wrp_is_finite (cloud, point) || img_wrp_is_outside (cloud, point))
+  if (!img_wrp_is_finite (cloud, point) || img_wrp_is_outside (cloud, point) ||
+      (cloud->hidden && cloud->hidden[index]))
     return img_wrp_cells (canvas);
 
   const int column = (int) img_wrp_place (cloud, pose, canvas, point, IMG_X) / IMG_WRP_TILE;

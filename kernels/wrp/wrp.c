@@ -2,6 +2,7 @@
 
 /* Lays out the recording planes and their grids, and runs the steps on either back end. */
 
+#include "kernels/wrp/occlusion.h"
 #include "kernels/wrp/record.h"
 
 /* Pixels of canvas round the plane: every point of the plane is recorded whole. */
@@ -13,6 +14,7 @@ struct ImgWrp {
   ImgWrpParams params;
   double max_gap;
   ImgWrpFactors factors[IMG_WRP_MAX_COLORS];
+  ImgWrpOccluder *occluder; /* NULL without occlusion */
   ImgWrpRecorder *recorder;
   ImgPropagator *propagator;
   ImgWrpSorted sorted;
@@ -99,6 +101,10 @@ img_wrp_create (ImgExec *exec, const ImgWrpParams *params)
     if (!img_wrp_factors_init (
             exec, &self->factors[color], optics, params->wavelengths[color], largest.thickness / 2))
       return NULL;
+
+  self->occluder = params->occlusion ? img_wrp_occluder_create (exec) : NULL;
+  if (params->occlusion && !self->occluder)
+    return NULL;
 
   const ImgWrpPose unmoved = { 0 };
   self->sorted.pose = img_alloc_copy (exec, &unmoved, 1, sizeof unmoved, "the cloud's pose");
@@ -297,9 +303,10 @@ img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *p
     return img_fail (exec, IMG_ERROR_SETTINGS, "A cloud has %zu points, but at most %d are allowed",
         count, IMG_WRP_MAX_POINTS);
 
-  const ImgWrpCloud cloud = make_cloud (self, view, points, count);
+  ImgWrpCloud cloud = make_cloud (self, view, points, count);
   ImgWrpCanvas canvas = { 0 };
   if (!reserve_points (exec, self, count) || !lay_out (exec, self, &cloud, &canvas) ||
+      (self->occluder && !img_wrp_occlude (exec, self->occluder, &cloud, self->sorted.pose)) ||
       !reserve_cells (exec, self, img_wrp_cells (&canvas)) ||
       !IMG_TABLE (img_wrp_sort, exec)->sort (exec, &cloud, &canvas, &self->sorted))
     return false;

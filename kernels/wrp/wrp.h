@@ -25,6 +25,7 @@ typedef struct {
   double depth_range; /* of a fitted cloud */
   double scale[3]; /* without `fit`, metres in a unit of each axis, before rotation; all 0: 1 */
   int planes; /* 0: as many as is fastest. Too few for the error limit are refused. */
+  bool occlusion;
 } ImgWrpParams;
 
 /* What may differ from one frame to the next. */
@@ -33,6 +34,7 @@ typedef struct {
   double rotate_x, rotate_y; /* radians, right-handed; y is applied first */
   ImgWrpPhase phase;
   int seed;
+  double occlusion_radius; /* 0: follow the spacing of the points */
 } ImgWrpView;
 
 /* Running totals over the clouds that had any points. */
