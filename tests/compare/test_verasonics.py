@@ -3,13 +3,12 @@
 import json
 import struct
 import subprocess
-import sys
 import zlib
 
 import numpy as np
 import pytest
 
-from support.launching import SANITIZED, collect, error_of
+from support.launching import collect, error_of, peak_memory
 
 h5py = pytest.importorskip("h5py")
 pytest.importorskip("scipy.io")
@@ -271,18 +270,6 @@ def test_handles_and_objects_are_passed_over(tmp_path):
     assert np.array_equal(collect(SOURCE, tmp_path), steps[0])
 
 
-def peak_megabytes(folder):
-    """From a small parent, since a child starts with the peak of the process that forked it."""
-    script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    line = f"gst-launch-1.0 -q {SOURCE} ! fakesink sync=false".split()
-    command = [sys.executable, "-c", script, *line]
-    return int(subprocess.check_output(command, cwd=folder)) / 1024
-
-
-@pytest.mark.skipif(SANITIZED, reason="ASan keeps freed memory")
 @pytest.mark.parametrize(
     ("version", "along"), [("7", "frames"), ("7", "packed"), ("7.3", "frames")]
 )
@@ -291,9 +278,8 @@ def test_ten_times_the_length_takes_the_same_memory(version, along, tmp_path):
     for length in (6, 60):
         scan = flat({}, depths=(0, 480), channels=128)  # a megabyte a time step
         vsx.save(tmp_path / "scan.mat", scan.workspace(**{along: length}), version)
-        peaks.append(peak_megabytes(tmp_path))
-    print(f"{version} {along}: {peaks} MB")
-    assert peaks[1] < peaks[0] + 10
+        peaks.append(peak_memory(f"arrayfilesrc location={tmp_path / 'scan.mat'} ! fakesink"))
+    assert peaks[1] < peaks[0] + 10e6
 
 
 FAULTS = {

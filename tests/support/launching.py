@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from unittest import SkipTest
 
 import numpy as np
 
@@ -42,7 +43,9 @@ def error_of(line: str, folder: Path | None = None) -> str:
 
 
 def peak_memory(line: str) -> int:
-    """The most bytes that a line holds in memory."""
+    """The most bytes that a line holds in memory. Under sanitizers, this skips the test."""
+    if SANITIZED:
+        raise SkipTest("ASan keeps freed memory")
     # A child's peak counts its parent's memory at the fork, so the parent must be small.
     parent = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
