@@ -24,6 +24,11 @@ foreach name : run_command('sh', '-c', 'cd check; ls *.c | sed "s/.c$//"', check
   endforeach
 endforeach
 
+if have_cpu
+  test('eigen-cpu', executable('eigen', 'cpu/eigen.c', dependencies: [test_dep, kernels_dep]),
+    suite: ['cpu', 'check'], depends: plugins, env: test_env + {'GST_IMG_BACKEND': 'cpu'})
+endif
+
 if have_cuda
   toolkit = import('fs').parent(find_program('nvcc').full_path()) / '..'
   cupti_dep = cc.find_library('cupti', dirs: [toolkit / 'lib64', toolkit / 'extras/CUPTI/lib64'],
