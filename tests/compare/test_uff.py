@@ -123,6 +123,21 @@ def test_frames_rates_and_the_scan_are_taken_from_the_file(tmp_path):
     assert {key: caps_of(tmp_path)["fields"][key] for key in truth} == pytest.approx(truth)
 
 
+def test_the_picmus_scan_file_gives_the_grid(tmp_path):
+    path = write_picmus(tmp_path / "cysts_simu_dataset_iq.hdf5", iq=True)
+    line = f"arrayfilesrc location={path} ! cudabeamform3d"
+    x, z = np.linspace(-3e-3, 1e-3, 21, dtype="f4"), np.linspace(10e-3, 13e-3, 31, dtype="f4")
+    with h5py.File(tmp_path / "cysts_simu_scan.hdf5", "w") as file:
+        file["US/US_DATASET0000/x_axis"], file["US/US_DATASET0000/z_axis"] = x, z
+    image = abs(collect(line, tmp_path))
+    assert image.shape == (31, 1, 21)
+    row, _, column = np.unravel_index(image.argmax(), image.shape)
+    assert [x[column], 0, z[row]] == pytest.approx(TARGETS[0])
+
+    (tmp_path / "cysts_simu_scan.hdf5").write_text("not HDF5")
+    assert collect(line, tmp_path).shape[2] > 64
+
+
 def test_an_unstated_centre_frequency_is_measured(tmp_path):
     collect(f"arrayfilesrc location={write_picmus(tmp_path / 'scan.hdf5')}", tmp_path)
     assert caps_of(tmp_path)["fields"]["center-frequency"] == pytest.approx(FREQUENCY, rel=0.02)

@@ -5,6 +5,7 @@
 
 #include "gst/arrayio/formats/variable.h"
 
+#define MAX_SCAN_SIZE 1000000
 #define LAGS 128
 #define BINS 256 /* from 0 to half the sample rate */
 #define SAMPLED_TRACES 64
@@ -60,6 +61,37 @@ gst_img_channel_data_signal (hid_t group, ImgAcquisition *acquisition, GError **
     return FALSE;
   for (gsize i = 0; i < acquisition->transmit_count; i++)
     acquisition->transmits[i].start_time = start;
+  return TRUE;
+}
+
+/* Whether the axis has equal steps, up to the rounding of float32. */
+static gboolean
+read_scan_axis (hid_t file, const gchar *scan, const gchar *name, ImgGridAxis *axis)
+{
+  g_autofree gchar *path = g_build_path ("/", scan, name, NULL);
+  gsize count = 0;
+  g_autofree gdouble *places = gst_img_h5_numbers (file, path, &count, NULL);
+  if (!places || count < 2 || count > MAX_SCAN_SIZE)
+    return FALSE;
+
+  gdouble step = (places[count - 1] - places[0]) / (gdouble) (count - 1);
+  for (gsize i = 0; i < count; i++)
+    if (!(fabs (places[i] - places[0] - (gdouble) i * step) < 0.01 * fabs (step)))
+      return FALSE;
+  *axis = (ImgGridAxis){ count, MIN (places[0], places[count - 1]), fabs (step) };
+  return TRUE;
+}
+
+gboolean
+gst_img_channel_data_scan (hid_t file, const gchar *scan, ImgAcquisition *acquisition)
+{
+  ImgGridAxis x, z;
+
+  if (!read_scan_axis (file, scan, "x_axis", &x) || !read_scan_axis (file, scan, "z_axis", &z))
+    return FALSE;
+  acquisition->grid[0] = x;
+  acquisition->grid[1] = (ImgGridAxis){ 1, 0, x.spacing };
+  acquisition->grid[2] = z;
   return TRUE;
 }
 

@@ -17,6 +17,9 @@ gdouble *gst_img_channel_data_table (
 /* Sets the sample rate, sound speed and demodulation frequency, and every start time. */
 gboolean gst_img_channel_data_signal (hid_t group, ImgAcquisition *acquisition, GError **error);
 
+/* Sets the default grid, if the group `scan` has an `x_axis` and a `z_axis` with equal steps. */
+gboolean gst_img_channel_data_scan (hid_t file, const gchar *scan, ImgAcquisition *acquisition);
+
 /* A centre frequency of 0 is filled in. `shifts` says, for each transmit, what to add to a time on
  * the file's clock to get it on the acquisition's; it is NULL if they agree. */
 GstImgReader *gst_img_channel_data_open (hid_t group, ImgAcquisition *acquisition,

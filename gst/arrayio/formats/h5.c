@@ -65,10 +65,17 @@ name_of (hid_t id, ssize_t (*get) (hid_t, char *, size_t))
 }
 
 gchar *
+gst_img_h5_file_name (hid_t object)
+{
+  GST_IMG_H5_LOCKED;
+  return name_of (object, H5Fget_name);
+}
+
+gchar *
 gst_img_h5_describe (hid_t parent, const gchar *name)
 {
   GST_IMG_H5_LOCKED;
-  g_autofree gchar *file = name_of (parent, H5Fget_name);
+  g_autofree gchar *file = gst_img_h5_file_name (parent);
   g_autofree gchar *group = name_of (parent, H5Iget_name);
   g_autofree gchar *object = g_build_path ("/", group, g_str_equal (name, ".") ? "" : name, NULL);
 

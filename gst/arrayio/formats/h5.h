@@ -33,6 +33,8 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC (GstImgH5Id, gst_img_h5_close, H5I_INVALID_HID)
 
 /* What HDF5 said of its last failure, while the lock is still held. */
 const gchar *gst_img_h5_complaint (void);
+/* The path by which the object's file was opened. */
+gchar *gst_img_h5_file_name (hid_t object);
 /* "scan.h5: /group/name", for messages. */
 gchar *gst_img_h5_describe (hid_t parent, const gchar *name);
 /* Sets an error that starts with that description, and returns FALSE. */

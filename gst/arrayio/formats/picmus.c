@@ -33,6 +33,25 @@ read_geometry (hid_t group, GError **error)
   return g_steal_pointer (&acquisition);
 }
 
+/* The challenge keeps the grid of NAME_dataset_rf.hdf5 and NAME_dataset_iq.hdf5 in NAME_scan.hdf5.
+ */
+static void
+read_scan (hid_t file, ImgAcquisition *acquisition)
+{
+  g_autofree gchar *stem = gst_img_h5_file_name (file);
+  gchar *ending = g_strrstr (stem, "_dataset_");
+  if (!ending || strchr (ending, G_DIR_SEPARATOR))
+    return;
+
+  *ending = '\0';
+  g_autofree gchar *path = g_strconcat (stem, "_scan.hdf5", NULL);
+  g_auto (GstImgH5Id) scan = g_file_test (path, G_FILE_TEST_IS_REGULAR)
+      ? gst_img_h5_open_file (path, NULL)
+      : H5I_INVALID_HID;
+  if (scan >= 0)
+    gst_img_channel_data_scan (scan, "US/US_DATASET0000", acquisition);
+}
+
 /* Scans, phantoms and images are kept in groups of the same name. */
 static gboolean
 probe (hid_t file, const gchar *group)
@@ -54,6 +73,7 @@ open_reader (hid_t file, hid_t group, GError **error)
       !gst_img_h5_scalar (group, "PRF", 0, 1e12, &pulse_rate, error))
     return NULL;
   acquisition->acquisition_rate = pulse_rate / (gdouble) acquisition->transmit_count;
+  read_scan (file, acquisition);
   /* RF comes with an imaginary part of zeros. */
   return gst_img_channel_data_open (
       group, acquisition, NULL, acquisition->demodulation_frequency == 0, error);

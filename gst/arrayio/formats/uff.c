@@ -5,7 +5,6 @@
 #include "gst/arrayio/formats/channeldata.h"
 
 #define GEOMETRY_ROWS 7 /* x, y, z, azimuth, elevation, width, height */
-#define MAX_SCAN_SIZE 1000000
 /* USTB takes a source for a diverging wave's only if it lies this far behind the origin. */
 #define DIVERGING_DEPTH (-1e-3)
 #define ON_ELEMENT 1e-6
@@ -112,42 +111,19 @@ read_wave (
           azimuth, elevation);
 }
 
-/* Whether the axis has equal steps, up to the rounding of float32. */
-static gboolean
-read_scan_axis (hid_t file, const gchar *scan, const gchar *name, ImgGridAxis *axis)
-{
-  g_autofree gchar *path = g_build_path ("/", scan, name, NULL);
-  gsize count = 0;
-  g_autofree gdouble *places = gst_img_h5_numbers (file, path, &count, NULL);
-  if (!places || count < 2 || count > MAX_SCAN_SIZE)
-    return FALSE;
-
-  gdouble step = (places[count - 1] - places[0]) / (gdouble) (count - 1);
-  for (gsize i = 0; i < count; i++)
-    if (!(fabs (places[i] - places[0] - (gdouble) i * step) < 0.01 * fabs (step)))
-      return FALSE;
-  *axis = (ImgGridAxis){ count, MIN (places[0], places[count - 1]), fabs (step) };
-  return TRUE;
-}
-
 /* A scan of its own is preferred to one within a picture. Other kinds of scan are no regular grid.
  */
 static void
 read_scan (hid_t file, ImgAcquisition *acquisition)
 {
   g_autoptr (GPtrArray) paths = gst_img_h5_list (file);
-  ImgGridAxis x, z;
 
   g_ptr_array_insert (paths, 0, g_strdup ("scan"));
   for (guint i = 0; i < paths->len; i++) {
     const gchar *scan = paths->pdata[i];
-    if (is_of_class (file, scan, "uff.linear_scan") && read_scan_axis (file, scan, "x_axis", &x) &&
-        read_scan_axis (file, scan, "z_axis", &z)) {
-      acquisition->grid[0] = x;
-      acquisition->grid[1] = (ImgGridAxis){ 1, 0, x.spacing };
-      acquisition->grid[2] = z;
+    if (is_of_class (file, scan, "uff.linear_scan") &&
+        gst_img_channel_data_scan (file, scan, acquisition))
       return;
-    }
   }
 }
 
