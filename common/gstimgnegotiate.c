@@ -95,6 +95,21 @@ gst_img_caps_name_device (const GstCaps *caps)
   return FALSE;
 }
 
+gboolean
+gst_img_caps_fixed_rate (const GstCaps *caps, gint *n, gint *d)
+{
+  gint found_n, found_d;
+
+  if (gst_caps_get_size (caps) == 0 ||
+      !gst_structure_get_fraction (
+          gst_caps_get_structure (caps, 0), "framerate", &found_n, &found_d) ||
+      found_n <= 0)
+    return FALSE;
+  *n = found_n;
+  *d = found_d;
+  return TRUE;
+}
+
 static GstCaps *
 agree (GstCaps *offer, const GstCaps *wanted)
 {

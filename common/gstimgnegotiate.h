@@ -22,6 +22,9 @@ gboolean gst_img_caps_alike (const GstCaps *caps, const GstCaps *other);
 /* Whether `caps` name device memory. ANY does not. */
 gboolean gst_img_caps_name_device (const GstCaps *caps);
 
+/* Sets n / d only if the first choice in `caps` is one positive frame rate. */
+gboolean gst_img_caps_fixed_rate (const GstCaps *caps, gint *n, gint *d);
+
 /* The fixed caps for sending `info` to a peer that takes `wanted`: in device memory if that is
  * named and `has_device`. The error says what the peer wants instead. */
 GstCaps *gst_img_caps_choose (

@@ -37,6 +37,12 @@ private_of (gpointer self)
 static GstFlowReturn
 conclude (GstImgParser *self, gboolean succeeded, GError *error)
 {
+  /* Muxers refuse a stream with no rate, and do not say why. */
+  if (!succeeded && !error && private_of (self)->flow == GST_FLOW_NOT_NEGOTIATED &&
+      private_of (self)->rate.n == 0)
+    gst_img_fail_settings (&error,
+        "An element downstream refused the stream, which has no frame rate; an encoder or a muxer "
+        "needs the property framerate");
   if (!succeeded && error) {
     private_of (self)->flow = GST_IMG_FLOW_REPORTED;
     gst_img_post_error (self, error);
@@ -62,6 +68,8 @@ negotiate (Private *priv, const GstImgInfo *given, GError **error)
 
   priv->rate =
       priv->framerate.n > 0 ? priv->framerate : (GstImgFraction){ info->fps_n, info->fps_d };
+  if (priv->rate.n == 0)
+    gst_img_caps_fixed_rate (wanted, &priv->rate.n, &priv->rate.d);
   info->fps_n = priv->rate.n;
   info->fps_d = priv->rate.d;
   g_autoptr (GstCaps) caps = gst_img_caps_choose (info, wanted, FALSE, error);

@@ -126,11 +126,8 @@ adopt_rate (GstBaseSrc *base, const GstCaps *wanted)
   Private *priv = private_of (base);
   GstImgFraction rate;
 
-  if (priv->position == 0 && gst_caps_get_size (wanted) > 0 &&
-      !gst_img_settings_is_set (base, "framerate") &&
-      gst_structure_get_fraction (
-          gst_caps_get_structure (wanted, 0), "framerate", &rate.n, &rate.d) &&
-      rate.n > 0) {
+  if (priv->position == 0 && !gst_img_settings_is_set (base, "framerate") &&
+      gst_img_caps_fixed_rate (wanted, &rate.n, &rate.d)) {
     GST_OBJECT_LOCK (base);
     priv->rate = rate;
     GST_OBJECT_UNLOCK (base);

@@ -66,6 +66,8 @@ GST_START_TEST (test_times_only_with_a_rate_and_a_flush_drops_the_part)
     { "caps=\"" FRAME "\"", GST_CLOCK_TIME_NONE },
     { "caps=\"" FRAME ",framerate=10/1\"", 100 * GST_MSECOND },
     { "caps=\"" FRAME ",framerate=10/1\" framerate=50/1", 20 * GST_MSECOND },
+    { "caps=\"" FRAME "\" ! capsfilter caps=\"application/x-ndarray,framerate=25/1\"",
+        40 * GST_MSECOND },
   };
   GstHarness *harness = img_test_harness ("arrayparse %s", cases[__i__].settings);
   g_autoptr (GstImgArray) stream = write_stream ();
@@ -102,6 +104,7 @@ GST_START_TEST (test_errors)
     { "Out of host memory",
         "caps=\"application/x-ndarray,type=int16,axes=y:x,y=90000000,x=90000000\"" },
     { "downstream wants", "caps=\"" FRAME "\" ! application/x-ndarray,x=8" },
+    { "no frame rate|framerate", "caps=\"" FRAME "\" ! cudarender ! jpegenc ! avimux" },
     { "expected complex64", "caps=\"" FRAME "\" ! cudacoilsum" },
   };
   g_autoptr (GstImgArray) stream = write_stream ();
@@ -123,7 +126,7 @@ arrayparse_suite (void)
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, test_frames_come_whole_however_they_are_cut_or_described, 0, 4);
   tcase_add_test (tests, test_feeds_a_computing_element);
-  tcase_add_loop_test (tests, test_times_only_with_a_rate_and_a_flush_drops_the_part, 0, 3);
+  tcase_add_loop_test (tests, test_times_only_with_a_rate_and_a_flush_drops_the_part, 0, 4);
   tcase_add_test (tests, test_errors);
   return suite;
 }
