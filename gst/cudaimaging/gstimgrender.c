@@ -22,6 +22,7 @@ GST_DEBUG_CATEGORY_STATIC (render_debug);
 #define GST_CAT_DEFAULT render_debug
 
 #define LAYOUTS "color:y:x|z:y:x|y:x|z:x"
+#define LEAST_RANGE 0.01 /* in dB; the kernels divide by it */
 
 typedef enum { COMPONENT_MAGNITUDE, COMPONENT_PHASE, COMPONENT_REAL } Component;
 typedef enum { SCALE_LINEAR, SCALE_DB } Scale;
@@ -38,6 +39,7 @@ typedef struct {
   const gchar *depth_name;
   Quantity quantity;
   gboolean speckled;
+  gdouble usual_range; /* in dB */
   float tints[IMG_RENDER_MAX_COLORS][3];
   guint entries;
 } Scene;
@@ -99,8 +101,10 @@ static const GstImgProperty properties[] = {
       components, "What to show of each sample"),
   GST_IMG_PROPERTY_ENUM (GstImgRender, scale, "scale", GST_IMG_LIVE, SCALE_LINEAR, scales,
       "The scale of a magnitude or a real part"),
-  GST_IMG_PROPERTY_DOUBLE (GstImgRender, dynamic_range, "dynamic-range", GST_IMG_LIVE, 50, 0.01,
-      600, "How far below the maximum scale=db reaches, in dB"),
+  GST_IMG_PROPERTY_DOUBLE (GstImgRender, dynamic_range, "dynamic-range", GST_IMG_LIVE, 0, 0, 600,
+      "How far below the maximum scale=db reaches, in dB (0: 20 for power, 40 for other "
+      "ultrasound, "
+      "else 50)"),
   GST_IMG_PROPERTY_DOUBLE (GstImgRender, maximum, "maximum", GST_IMG_LIVE, 0, 0, G_MAXFLOAT,
       "The value shown brightest, in the data's own unit (0: automatic, and steady over time)"),
   GST_IMG_PROPERTY_ENUM (
@@ -217,6 +221,14 @@ orient (const GstImgRender *self, const GstImgInfo *in, guint first, Scene *scen
   return TRUE;
 }
 
+/* Power Doppler stands about 20 dB above its noise, and the side lobes of unfocused waves fill the
+ * dark parts of a B-mode picture from about 30 dB down. */
+static gdouble
+usual_range (const GstImgInfo *in, Quantity quantity)
+{
+  return quantity == QUANTITY_POWER ? 20 : is_ultrasound (in) ? 40 : 50;
+}
+
 static gboolean
 read_scene (const GstImgRender *self, const GstImgInfo *in, Scene *scene, GError **error)
 {
@@ -240,6 +252,7 @@ read_scene (const GstImgRender *self, const GstImgInfo *in, Scene *scene, GError
   scene->entries = (guint) entries;
   scene->speckled =
       scene->quantity == QUANTITY_AMPLITUDE && (params->is_field || is_ultrasound (in));
+  scene->usual_range = usual_range (in, scene->quantity);
   scene->params.sample = in->type == GST_IMG_TYPE_COMPLEX64 ? IMG_RENDER_COMPLEX
       : in->type == GST_IMG_TYPE_FLOAT32                    ? IMG_RENDER_FLOAT
                                                             : IMG_RENDER_INT16;
@@ -337,9 +350,11 @@ choose_look (const GstImgRender *self, ImgRenderLook *look, GError **error)
   look->speckled = scene->speckled;
   look->colormap = choose_colormap (self, look->mode);
   look->maximum = self->maximum > 0 ? MAX ((float) self->maximum, FLT_MIN) : 0;
-  if (self->scale == SCALE_DB)
-    look->decades =
-        (float) self->dynamic_range / (scene->quantity == QUANTITY_POWER ? 10.0f : 20.0f);
+  if (self->scale == SCALE_DB) {
+    const gdouble range =
+        self->dynamic_range > 0 ? MAX (self->dynamic_range, LEAST_RANGE) : scene->usual_range;
+    look->decades = (float) range / (scene->quantity == QUANTITY_POWER ? 10.0f : 20.0f);
+  }
 
   gboolean all = self->view == VIEW_MIP || (look->mode == IMG_RENDER_LIGHT && self->slice < 0);
   look->first = all ? 0 : self->slice < 0 ? depths / 2 : (gsize) self->slice;

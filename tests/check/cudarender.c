@@ -311,13 +311,16 @@ GST_START_TEST (test_quantities)
 {
   g_autoptr (GstImgArray) amplitude = constant (IMAGE, 0.1f);
   g_autoptr (GstImgArray) power = constant (IMAGE ", quantity=power", 0.1f);
+  g_autoptr (GstImgArray) echo = constant (IMAGE ", sound-speed=1540", 0.1f);
   g_autoptr (GstImgArray) away = constant (IMAGE ", quantity=velocity", -0.1f);
   g_autoptr (GstImgArray) towards = constant (IMAGE ", quantity=velocity", 0.1f);
   g_autoptr (GstImgArray) still = constant (IMAGE ", quantity=velocity", 0);
 
   fail_unless_equals_int_hex (color_of (amplitude, "scale=db maximum=1"), 0x999999);
-  fail_unless_equals_int_hex (color_of (power, "scale=db maximum=1 colormap=gray"), 0xcccccc);
-  fail_unless_equals_int_hex (color_of (power, "scale=db maximum=1"), 0xffff33);
+  fail_unless_equals_int_hex (color_of (power, "scale=db maximum=0.2512 colormap=gray"), 0xcccccc);
+  fail_unless_equals_int_hex (color_of (power, "scale=db maximum=1 dynamic-range=50"), 0xffff33);
+  /* -8 dB of 40. */
+  fail_unless_equals_int_hex (color_of (echo, "scale=db maximum=0.2512"), 0xcccccc);
   fail_unless_equals_int_hex (color_of (amplitude, "colormap=viridis"), 0xfde725);
   fail_unless_equals_int_hex (color_of (away, ""), 0x00ffff);
   fail_unless_equals_int_hex (color_of (towards, ""), 0xffff00);
@@ -467,7 +470,7 @@ static const struct {
   { FLOATS "axes=point:field, point=0, field=3", "", "point:field|y:x" },
   { FLOATS "axes=z:y:x, z=3, y=4, x=5", "slice=3", "slice=3|0 to 2|z" },
   { FLOATS "axes=z:y:x, z=3, y=4, x=5", "axis=x slice=5", "slice=5|0 to 4|x" },
-  { IMAGE, "dynamic-range=0", "dynamic-range|0" },
+  { IMAGE, "dynamic-range=-3", "dynamic-range|-3" },
   { IMAGE, "maximum=-1", "maximum|-1" },
   { IMAGE ", quantity=speed", "", "quantity=speed|velocity" },
   { COMPLEXES "axes=color:y:x, color=2, y=4, x=5, " LASERS, "", "3 wavelengths|expected 2" },
