@@ -8,7 +8,7 @@
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=ultrasound-flow batch=32 ! cudabeamform3d ! cudadoppler ! \
- *     cudarender scale=db dynamic-range=25 ! videoconvert ! autovideosink
+ *     cudarender scale=db ! videoconvert ! autovideosink
  * ]|
  */
 
@@ -150,6 +150,11 @@ read_params (GstImgDoppler *self, const GstImgInfo *in, GError **error)
 
   if (space < 0)
     return FALSE;
+  /* As a batch axis it would be filtered apart, with no sign that the result is nonsense. */
+  if (gst_img_info_size (in, "time") > 1)
+    return gst_img_fail_layout (error,
+        "The caps have an axis time=%zu; expected the frames of a buffer on an axis named frame",
+        gst_img_info_size (in, "time"));
   params->outer = gst_img_info_count (in, 0, MAX (frame, 0));
   params->inner = gst_img_info_count (in, frame + 1, space);
   params->voxels = gst_img_info_count (in, space, in->rank);

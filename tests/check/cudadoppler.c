@@ -317,6 +317,7 @@ static const struct {
 } faults[] = {
   { "application/x-ndarray,type=float32,axes=y:x," SMALL, "", "float32|complex64" },
   { COMPLEX "axes=channel:sample,channel=2,sample=3", "", "channel:sample|z:y:x" },
+  { COMPLEX "axes=time:y:x,time=40," SMALL, "", "time=40|frame" },
   { COMPLEX "axes=y:x," SMALL, "clutter-rank=32", "clutter-rank=32|ensemble=32" },
   { COMPLEX "axes=y:x,y=2,x=2,center-frequency=5000000", "mode=velocity", "acquisition-rate" },
   { COMPLEX "axes=y:x,y=2,x=2", "mode=velocity acquisition-rate=500", "center-frequency" },

@@ -72,7 +72,8 @@ def test_flow_shows_from_under_moving_tissue(tmp_path):
     fields = json.loads((tmp_path / "collected.npy.json").read_text())["fields"]
     source = f"arrayfilesrc location={save(tmp_path / 'in.npy', frames, 'frame:z:y:x', fields)}"
     power = collect(f"{source} ! cudadoppler", tmp_path)
-    speed = collect(f"{source} ! cudadoppler mode=velocity", tmp_path)
+    # The default rank of 2 leaves enough tissue to pull speeds towards zero by a tenth.
+    speed = collect(f"{source} ! cudadoppler mode=velocity clutter-rank=4", tmp_path)
     artery, vein, between = (-4, -3.15), (4.4, 3.6), (0, 0)
 
     def decibels(image, reference):
@@ -85,8 +86,8 @@ def test_flow_shows_from_under_moving_tissue(tmp_path):
         assert decibels(trunk(power, *vessel), trunk(power, *between)) > 12
         # The tissue moves, so taking away its mean is not enough.
         assert decibels(trunk(changing, *between), trunk(power, *vessel)) > 10
-    assert np.median(trunk(speed, *artery)) == pytest.approx(0.0445, rel=0.15)
-    assert np.median(trunk(speed, *vein)) == pytest.approx(-0.0298, rel=0.15)
+    assert np.median(trunk(speed, *artery)) == pytest.approx(0.0445, rel=0.08)
+    assert np.median(trunk(speed, *vein)) == pytest.approx(-0.0298, rel=0.08)
 
 
 def test_short_recording_is_reported(tmp_path, monkeypatch):
