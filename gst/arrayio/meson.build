@@ -1,7 +1,6 @@
 arrayio_plugin = shared_module('gstarrayio',
   run_command('sh', '-c', 'find . -name "*.c" | sort', check: true).stdout().split(),
-  dependencies: [common_dep, openmp_dep, dependency('matio'), dependency('hdf5', language: 'c'),
-    dependency('zlib')],
+  dependencies: [common_dep, openmp_dep, dependency('hdf5', language: 'c'), dependency('zlib')],
   c_args: ['-fno-math-errno'],
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -1,6 +1,7 @@
 """Ultrasound against a measured recording, PyMUST's simulations and the phantoms' known answers."""
 
 import json
+import struct
 
 import numpy as np
 import pytest
@@ -113,10 +114,46 @@ def test_frames_become_time_steps(stored, streamed, compress, tmp_path):
     np.testing.assert_array_equal(frames[:, 0], rf.T)
 
 
-def test_a_recording_may_be_larger_than_the_readers_cache(tmp_path):
-    rf = (np.arange(30000 * 3 * 100) % 9973).reshape(100, 3, 30000).astype(float)
-    frames = collect(f"arrayfilesrc location={write_must(tmp_path, rf.T)}", tmp_path)
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("dtype", ["f8", "i2", "c8"])
+def test_a_matrix_is_a_single_frame(dtype, compress, tmp_path):
+    values = np.arange(600).reshape(200, 3)
+    rf = (values * (1 - 2j) if dtype == "c8" else values).astype(dtype)
+    frame = collect(f"arrayfilesrc location={write_must(tmp_path, rf, compress)}", tmp_path)
+    assert np.array_equal(frame, rf.T[None])
+
+
+@pytest.mark.parametrize(("dtype", "compress"), [("f8", False), ("c8", True)])
+def test_a_long_recording_arrives_whole(dtype, compress, tmp_path):
+    values = (np.arange(30000 * 3 * 100) % 997).reshape(100, 3, 30000)
+    rf = (values * (1 - 2j) if dtype == "c8" else values).astype(dtype)
+    frames = collect(f"arrayfilesrc location={write_must(tmp_path, rf.T, compress)}", tmp_path)
     assert np.array_equal(frames[:, 0], rf)
+
+
+def test_a_big_endian_file_is_read(tmp_path):
+    def element(kind, data):
+        return struct.pack(">II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def array(name, kind, shape, contents):
+        head = element(6, struct.pack(">II", kind, 0)) + element(
+            5, np.array(shape, ">i4").tobytes()
+        )
+        return element(14, head + element(1, name) + contents)
+
+    def doubles(name, values):
+        values = np.atleast_2d(values).astype(">f8")
+        return array(name, 6, values.shape, element(9, values.tobytes("F")))
+
+    rf = np.arange(105.0).reshape(7, 3, 5)
+    param = {b"fs": 20e6, b"fc": 5e6, b"pitch": 3e-4, b"TXdelay": [0, 0, 0]}
+    names = struct.pack(">HHI", 4, 5, 8) + element(
+        1, b"".join(key.ljust(8, b"\0") for key in param)
+    )
+    fields = b"".join(doubles(b"", value) for value in param.values())
+    body = doubles(b"RF", rf) + array(b"param", 2, (1, 1), names + fields)
+    (tmp_path / "scan.mat").write_bytes(b"MATLAB 5.0 MAT-file".ljust(124) + b"\1\0MI" + body)
+    assert np.array_equal(collect("arrayfilesrc location=scan.mat", tmp_path)[:, 0], rf.T)
 
 
 def refusal(path, properties=""):
@@ -183,14 +220,18 @@ def test_a_garbled_compressed_file_is_refused(tmp_path):
     assert "damaged" in refusal(path)
 
 
-def test_version_7_3_is_read_and_its_length_checked(tmp_path):
+@pytest.mark.parametrize("lists_fields", [True, False])
+def test_version_7_3_is_read_and_its_length_checked(lists_fields, tmp_path):
     h5py = pytest.importorskip("h5py")
     path, rf = tmp_path / "scan.mat", np.arange(105.0).reshape(5, 3, 7)
     param = {"fs": 20e6, "fc": 5e6, "pitch": 3e-4, "TXdelay": np.zeros((3, 1))}
     with h5py.File(path, "w", userblock_size=512) as file:
         file.create_group("param").attrs["MATLAB_class"] = np.array("struct", "S7")
         names = np.array([np.frombuffer(key.encode(), "S1") for key in param], dtype=object)
-        file["param"].attrs.create("MATLAB_fields", names, dtype=h5py.vlen_dtype(np.dtype("S1")))
+        if lists_fields:
+            file["param"].attrs.create(
+                "MATLAB_fields", names, dtype=h5py.vlen_dtype(np.dtype("S1"))
+            )
         for name, value in ({f"param/{key}": param[key] for key in param} | {"RF": rf}).items():
             file[name] = np.atleast_2d(value)
             file[name].attrs["MATLAB_class"] = np.array("double", "S7")

@@ -154,6 +154,27 @@ def test_paths_lead_into_structs_and_cells(version, tmp_path):
         assert f"variable={name} names no" in refusal(path, f"variable={name}")
 
 
+def test_a_v7_3_struct_need_not_list_its_fields(tmp_path):
+    fields = {"a": numbers((2, 3)), "bb": numbers((4, 5)), "ccc": numbers((6, 7))}
+    path = write_mat(tmp_path, "7.3", {"s": fields})
+    with h5py.File(path, "r+") as file:
+        del file["s"].attrs["MATLAB_fields"]
+    assert "holds s.a (2 x 3), s.bb (4 x 5), s.ccc (6 x 7)" in refusal(path)
+    for name, data in fields.items():
+        assert np.array_equal(read(path, f"variable=s.{name}"), data)
+
+
+def test_v7_3_empty_arrays_and_cycles(tmp_path):
+    path = write_mat(tmp_path, "7.3", {"c": [numbers((2, 3)), numbers((4, 5))]})
+    with h5py.File(path, "r+") as file:
+        file["e"] = np.array([0, 3], "u8")
+        file["e"].attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_empty=1)
+    assert "holds c{1} (2 x 3), c{2} (4 x 5), e (0 x 3);" in refusal(path)
+    with h5py.File(path, "r+") as file:
+        file["c"][0, 0] = file["c"][1, 0] = file["c"].ref
+    assert "cycle" in refusal(path)
+
+
 def test_struct_arrays_and_dimensions_of_one(tmp_path):
     runs = np.array([(numbers((1, 6)),), (numbers((4, 5)),)], [("iq", object)])
     path = write_mat(tmp_path, "7", {"runs": runs})

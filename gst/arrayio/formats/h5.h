@@ -8,8 +8,8 @@
 
 #include <hdf5.h>
 
-/* HDF5 may be built without support for threads, and matio calls it too, so one recursive lock
- * guards both. It also keeps HDF5 from printing errors. The functions below take it themselves. */
+/* HDF5 may be built without support for threads, so one recursive lock guards it. That also keeps
+ * it from printing errors. The functions below take it themselves. */
 void gst_img_h5_lock (void);
 void gst_img_h5_unlock (void);
 

@@ -1,66 +1,40 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* MATLAB files, for the readers of the layouts in which programs save their variables. */
+/* The constants of the MAT format, for its readers and its writer. */
 #pragma once
 
-#include "common/formats/fileio.h"
-#include "common/gstimgreader.h"
-
-#include <matio.h>
-
 #define GST_IMG_MAT_HEADER_BYTES 128
+#define GST_IMG_MAT_TAG_BYTES 8
 #define GST_IMG_BEST_DEFLATE_RATIO 1032
 
-typedef struct {
-  gchar *path;
-  guint64 size;
-  mat_t *file;
-} GstImgMat;
+/* The types of v5 elements. */
+enum {
+  MAT_T_INT8 = 1,
+  MAT_T_UINT8 = 2,
+  MAT_T_INT16 = 3,
+  MAT_T_UINT16 = 4,
+  MAT_T_INT32 = 5,
+  MAT_T_UINT32 = 6,
+  MAT_T_SINGLE = 7,
+  MAT_T_DOUBLE = 9,
+  MAT_T_INT64 = 12,
+  MAT_T_UINT64 = 13,
+  MAT_T_MATRIX = 14,
+  MAT_T_COMPRESSED = 15,
+  MAT_T_UTF8 = 16,
+  MAT_T_UTF16 = 17,
+  MAT_T_UTF32 = 18,
+};
 
-typedef struct {
-  const gchar *contents; /* for messages */
-  gboolean (*probe) (GstImgMat *mat);
-  /* Owns `mat` from here on, whatever comes of it. */
-  GstImgReader *(*open) (GstImgMat *mat, GError **error);
-} GstImgMatLayout;
-
-extern const GstImgMatLayout gst_img_mat_layout_must;
-
-/* Fails if the file is truncated, or an array's sizes do not match its data. */
-gboolean gst_img_mat_check (const GstImgInput *input, GError **error);
-
-void gst_img_mat_free (GstImgMat *mat);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgMat, gst_img_mat_free)
-void gst_img_mat_free_variable (matvar_t *variable);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (matvar_t, gst_img_mat_free_variable)
-
-gboolean gst_img_mat_has (GstImgMat *mat, const gchar *name);
-/* A whole variable, such as a struct of settings. */
-matvar_t *gst_img_mat_read (GstImgMat *mat, const gchar *name, GError **error);
-/* Its classes, sizes, cells and fields, without the numbers of large arrays. */
-matvar_t *gst_img_mat_read_outline (GstImgMat *mat, const gchar *name, GError **error);
-/* A box of such an array, in its own class. If that is complex, `data` is a mat_complex_split_t. */
-gboolean gst_img_mat_read_part (
-    GstImgMat *mat, matvar_t *array, int *start, int *edge, gpointer data, GError **error);
-/* A struct's field, whatever the case of its name. NULL if it is missing or empty. Borrowed. */
-matvar_t *gst_img_mat_field (matvar_t *structure, const gchar *name);
-/* The values of a real numeric array that has been read, or NULL for anything else. */
-gdouble *gst_img_mat_numbers (const matvar_t *variable, gsize *count);
-/* The same for `count` numbers of a class, as they lie in memory. */
-gdouble *gst_img_mat_convert (enum matio_classes type, gconstpointer data, gsize count);
-
-/* A numeric array too large to read whole. Its pages are the matrices along its third dimension. */
-typedef struct {
-  GstImgMat *mat; /* borrowed */
-  matvar_t *variable;
-  GstImgType type;
-  gsize rows, columns, pages;
-
-  guint8 *cache; /* some pages as they are stored, and then their imaginary parts */
-  gsize capacity, first, count; /* in pages */
-} GstImgMatPages;
-
-gboolean gst_img_mat_pages_open (
-    GstImgMatPages *pages, GstImgMat *mat, const gchar *name, GError **error);
-gboolean gst_img_mat_pages_read (GstImgMatPages *pages, gsize page, gpointer data, GError **error);
-void gst_img_mat_pages_clear (GstImgMatPages *pages);
+/* The classes of v5 arrays, of which DOUBLE .. UINT64 are the numeric ones, and a flag. */
+enum {
+  MAT_C_CELL = 1,
+  MAT_C_STRUCT = 2,
+  MAT_C_CHAR = 4,
+  MAT_C_DOUBLE = 6,
+  MAT_C_SINGLE = 7,
+  MAT_C_INT16 = 10,
+  MAT_C_UINT64 = 15,
+  MAT_C_OPAQUE = 17,
+  MAT_F_COMPLEX = 0x800,
+};

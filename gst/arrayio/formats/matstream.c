@@ -3,8 +3,6 @@
 /* Streams variables of MAT v5 files, and the samples in them or in a raw file. */
 #include "gst/arrayio/formats/matstream.h"
 
-#include "gst/arrayio/formats/mat.h"
-
 #include <zlib.h>
 
 #define PACKED_BYTES 8192
@@ -13,27 +11,38 @@
 struct _GstImgMatStream {
   const GstImgInput *input;
   guint64 start, end; /* in the file */
-  gboolean compressed, ended;
+  gboolean swapped, compressed, ended;
   z_stream zip;
   guint8 packed[PACKED_BYTES];
 };
 
+gboolean
+gst_img_mat_fail_truncated (const GstImgInput *input, guint64 expected, GError **error)
+{
+  return gst_img_fail_format (error,
+      "%s is truncated: it has %" G_GUINT64_FORMAT " bytes; expected at least %" G_GUINT64_FORMAT,
+      input->path, input->size, expected);
+}
+
 GstImgMatStream *
 gst_img_mat_stream_open (const GstImgInput *input, guint64 place, GError **error)
 {
-  guint8 tag[GST_IMG_MAT_TAG_BYTES];
-  if (!gst_img_input_read (input, place, tag, sizeof tag, error))
+  guint32 tag[2];
+  gchar order = 0;
+  if (!gst_img_input_read (input, GST_IMG_MAT_HEADER_BYTES - 2, &order, 1, error) ||
+      !gst_img_input_read (input, place, tag, sizeof tag, error))
     return NULL;
 
   g_autoptr (GstImgMatStream) self = g_new0 (GstImgMatStream, 1);
   self->input = input;
-  self->compressed = GST_READ_UINT32_LE (tag) == MAT_T_COMPRESSED;
+  self->swapped = order == 'M';
+  for (gsize i = 0; self->swapped && i < G_N_ELEMENTS (tag); i++)
+    tag[i] = GUINT32_SWAP_LE_BE (tag[i]);
+  self->compressed = tag[0] == MAT_T_COMPRESSED;
   self->start = place + (self->compressed ? sizeof tag : 0);
-  self->end = place + sizeof tag + GST_READ_UINT32_LE (tag + 4);
+  self->end = place + sizeof tag + tag[1];
   if (self->end > input->size)
-    gst_img_fail_format (error,
-        "%s is truncated: it has %" G_GUINT64_FORMAT " bytes; expected at least %" G_GUINT64_FORMAT,
-        input->path, input->size, self->end);
+    gst_img_mat_fail_truncated (input, self->end, error);
   else if (self->compressed && inflateInit (&self->zip) != Z_OK)
     gst_img_fail_memory (error, "There is no room to decompress %s", input->path);
   else
@@ -46,6 +55,12 @@ gst_img_mat_stream_free (GstImgMatStream *stream)
 {
   inflateEnd (&stream->zip);
   g_free (stream);
+}
+
+gboolean
+gst_img_mat_stream_is_swapped (const GstImgMatStream *stream)
+{
+  return stream->swapped;
 }
 
 guint64
@@ -222,14 +237,17 @@ gst_img_mat_stream_samples (GstImgMatTree *tree, const GstImgMatValue *value, gs
 {
   g_autoptr (GstImgInput) input = gst_img_input_open (tree->input->path, &tree->error);
   g_autoptr (GstImgMatStream) stream =
-      input ? gst_img_mat_stream_open (input, value->variable, &tree->error) : NULL;
-  if (!stream)
+      input ? gst_img_mat_stream_open (input, value->array->variable, &tree->error) : NULL;
+  if (stream && stream->swapped)
+    gst_img_fail_format (
+        &tree->error, "%s is big-endian; expected a little-endian file", input->path);
+  if (!stream || tree->error)
     return NULL;
 
   Samples *self =
       (Samples *) gst_img_samples_raw (g_steal_pointer (&input), value->sizes[0], value->sizes[1]);
   self->parent.frames = value->sizes[2];
-  self->offset = value->offset + (stream->compressed ? 0 : stream->start);
+  self->offset = value->array->parts[0].offset + (stream->compressed ? 0 : stream->start);
   if (stream->compressed) {
     self->streams = g_new0 (GstImgMatStream *, self->parent.columns);
     self->streams[0] = g_steal_pointer (&stream);

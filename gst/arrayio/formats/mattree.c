@@ -3,7 +3,7 @@
 /* Holds the values of a MAT file, whichever version reads them. */
 #include "gst/arrayio/formats/mattree.h"
 
-#include "gst/arrayio/formats/mat.h"
+#include "gst/arrayio/formats/matstream.h"
 
 #include <string.h>
 
@@ -13,6 +13,8 @@ free_value (gpointer data)
   GstImgMatValue *value = data;
 
   g_clear_pointer (&value->fields, g_hash_table_unref);
+  g_clear_pointer (&value->names, g_ptr_array_unref);
+  g_free (value->array);
   g_free (value->numbers);
   g_free (value->text);
   g_free (value->entries);
@@ -54,7 +56,7 @@ gst_img_mat_value_new (GstImgMatTree *tree, const guint64 *sizes, gsize rank)
 {
   GstImgMatValue *value = g_new (GstImgMatValue, 1);
 
-  *value = (GstImgMatValue){ .sizes = { 1, 1, 1 }, .count = 1 };
+  *value = (GstImgMatValue){ .rank = (guint) rank, .sizes = { 1, 1, 1 }, .count = 1 };
   for (gsize i = 0; i < rank; i++) {
     value->sizes[MIN (i, 2)] = saturated_product (value->sizes[MIN (i, 2)], sizes[i]);
     value->count = saturated_product (value->count, sizes[i]);
@@ -71,6 +73,44 @@ gst_img_mat_value_new_cell (GstImgMatTree *tree, gsize count)
   cell->kind = GST_IMG_MAT_CELL;
   cell->entries = g_new0 (GstImgMatValue *, count);
   return cell;
+}
+
+void
+gst_img_mat_value_leave_in_file (GstImgMatValue *value, const guint64 *sizes)
+{
+  value->array = g_malloc0 (sizeof *value->array + value->rank * sizeof *value->array->sizes);
+  for (guint i = 0; i < value->rank; i++)
+    value->array->sizes[i] = sizes[i];
+}
+
+void
+gst_img_mat_value_make_struct (GstImgMatValue *value)
+{
+  value->kind = GST_IMG_MAT_STRUCT;
+  value->names = g_ptr_array_new_with_free_func (g_free);
+  value->fields = g_hash_table_new (g_str_hash, g_str_equal);
+}
+
+/* `names` owns the keys of `table`. */
+static void
+add_named (GPtrArray *names, GHashTable *table, const gchar *name, gpointer item)
+{
+  gchar *key = g_strdup (name);
+
+  g_ptr_array_add (names, key);
+  g_hash_table_insert (table, key, item);
+}
+
+void
+gst_img_mat_value_add_field (GstImgMatValue *value, const gchar *name, GstImgMatValue *cell)
+{
+  add_named (value->names, value->fields, name, cell);
+}
+
+void
+gst_img_mat_tree_add_name (GstImgMatTree *tree, const gchar *name, guint64 place)
+{
+  add_named (tree->names, tree->places, name, GSIZE_TO_POINTER (place));
 }
 
 GstImgMatValue *
@@ -121,7 +161,8 @@ find_version (const GstImgInput *input)
   if (!gst_img_input_read (
           input, GST_IMG_MAT_HEADER_BYTES - sizeof ending, ending, sizeof ending, NULL))
     return NULL;
-  if (memcmp (ending, "\0\1IM", sizeof ending) == 0)
+  if (memcmp (ending, "\0\1IM", sizeof ending) == 0 ||
+      memcmp (ending, "\1\0MI", sizeof ending) == 0)
     return &gst_img_mat_version_5;
   return memcmp (ending, "\0\2IM", sizeof ending) == 0 ? &gst_img_mat_version_73 : NULL;
 }
@@ -135,15 +176,18 @@ gst_img_mat_tree_open (const gchar *path, GError **error)
 
   g_autoptr (GstImgMatTree) tree = g_new0 (GstImgMatTree, 1);
   tree->input = input;
-  tree->places = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  tree->names = g_ptr_array_new_with_free_func (g_free);
+  tree->places = g_hash_table_new (g_str_hash, g_str_equal);
   tree->variables = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   tree->leaves = g_hash_table_new (hash_leaf, equal_leaves);
   tree->values = g_ptr_array_new_with_free_func (free_value);
   tree->version = find_version (input);
   if (tree->version)
     tree->version->open (tree);
+  else if (input->size < GST_IMG_MAT_HEADER_BYTES)
+    gst_img_mat_fail_truncated (input, GST_IMG_MAT_HEADER_BYTES, &tree->error);
   else
-    gst_img_mat_tree_fail (tree, "the header is unknown; expected little-endian MAT v5 to v7.3");
+    gst_img_mat_tree_fail (tree, "the header is unknown; expected MAT v5 to v7.3");
   return gst_img_mat_tree_check (tree, error) ? g_steal_pointer (&tree) : NULL;
 }
 
@@ -153,6 +197,7 @@ gst_img_mat_tree_free (GstImgMatTree *tree)
   if (tree->version && tree->version->close)
     tree->version->close (tree);
   g_hash_table_unref (tree->places);
+  g_ptr_array_unref (tree->names);
   g_hash_table_unref (tree->variables);
   g_hash_table_unref (tree->leaves);
   g_ptr_array_unref (tree->values);
@@ -173,8 +218,8 @@ unless_empty (const GstImgMatValue *value)
   return value && value->count > 0 ? value : NULL;
 }
 
-const GstImgMatValue *
-gst_img_mat_tree_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
+static const GstImgMatValue *
+find_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
 {
   GstImgMatValue *value = g_hash_table_lookup (tree->variables, name);
 
@@ -182,17 +227,35 @@ gst_img_mat_tree_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk
     value = tree->version->variable (tree, name, bulk);
     g_hash_table_insert (tree->variables, g_strdup (name), value);
   }
-  return unless_empty (value);
+  return value;
 }
 
 const GstImgMatValue *
-gst_img_mat_tree_entry (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index)
+gst_img_mat_tree_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
+{
+  return unless_empty (find_variable (tree, name, bulk));
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_outline (GstImgMatTree *tree, const gchar *name)
+{
+  return find_variable (tree, name, TRUE);
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_child (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index)
 {
   if (!cell || cell->kind != GST_IMG_MAT_CELL || index >= cell->count)
     return NULL;
   if (!cell->entries[index] && cell->references && !tree->error)
     cell->entries[index] = tree->version->entry (tree, cell, index);
-  return unless_empty (cell->entries[index]);
+  return cell->entries[index];
+}
+
+const GstImgMatValue *
+gst_img_mat_tree_entry (GstImgMatTree *tree, const GstImgMatValue *cell, gsize index)
+{
+  return unless_empty (gst_img_mat_tree_child (tree, cell, index));
 }
 
 const GstImgMatValue *
@@ -208,4 +271,46 @@ GstImgSamples *
 gst_img_mat_tree_samples (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once)
 {
   return tree->version->samples (tree, value, rows_at_once);
+}
+
+static void
+close_empty (GstImgVariable *variable)
+{
+}
+
+/* It has sizes, but nothing to read. */
+static GstImgVariable *
+new_empty (GstImgType type)
+{
+  GstImgVariable *variable = g_new0 (GstImgVariable, 1);
+
+  variable->type = type;
+  variable->close = close_empty;
+  return variable;
+}
+
+GstImgVariable *
+gst_img_mat_tree_array (GstImgMatTree *tree, const GstImgMatValue *value, const gchar *name)
+{
+  GstImgVariable *variable = NULL;
+
+  if (value->rank > GST_IMG_MAX_RANK)
+    gst_img_mat_tree_fail (
+        tree, "%s has %u dimensions; expected at most %d", name, value->rank, GST_IMG_MAX_RANK);
+  else if (value->count / GST_IMG_BEST_DEFLATE_RATIO > tree->input->size)
+    gst_img_mat_tree_fail (
+        tree, "%s is damaged: it claims %zu numbers, more than the file holds", name, value->count);
+  else
+    variable =
+        value->count > 0 ? tree->version->array (tree, value) : new_empty (value->array->type);
+  if (!variable)
+    return NULL;
+
+  g_free (variable->label);
+  variable->label = g_strdup_printf ("%s: %s", tree->input->path, name);
+  variable->is_matlab = TRUE;
+  variable->rank = value->rank;
+  for (guint i = 0; i < value->rank; i++)
+    variable->sizes[i] = value->array->sizes[value->rank - 1 - i];
+  return variable;
 }

@@ -2,19 +2,17 @@
 
 /* Reads the values of a MAT v5 file. An array is a tagged element that holds further ones: its
  * flags, its sizes, its name, and then its numbers or the arrays within it. */
-#include "gst/arrayio/formats/mat.h"
 #include "gst/arrayio/formats/matstream.h"
 
 #include <string.h>
 
-#define MAX_DEPTH 16
-#define MAX_RANK 32
 #define MAX_NAME_BYTES 4096
 
 typedef struct {
   GstImgMatTree *tree;
   GstImgMatStream *stream;
   guint64 place; /* of the variable in the file */
+  const gchar *name;
   gboolean bulk;
 } Parser;
 
@@ -26,7 +24,7 @@ typedef struct {
 typedef struct {
   guint32 class_type;
   gboolean is_complex;
-  guint64 sizes[MAX_RANK];
+  guint64 sizes[GST_IMG_MAT_MAX_RANK];
   gsize rank;
   Element name;
   guint64 end;
@@ -47,19 +45,44 @@ fetch (const Parser *parser, guint64 offset, gpointer data, gsize bytes)
       gst_img_mat_stream_read (parser->stream, offset, data, bytes, &parser->tree->error);
 }
 
+static void
+to_host_order (const Parser *parser, gpointer data, gsize count, gsize width)
+{
+  guint8 *number = data;
+
+  if (!gst_img_mat_stream_is_swapped (parser->stream))
+    return;
+  for (gsize i = 0; i < count; i++, number += width) {
+    for (gsize low = 0, high = width - 1; low < high; low++, high--) {
+      guint8 byte = number[low];
+      number[low] = number[high];
+      number[high] = byte;
+    }
+  }
+}
+
+static gboolean
+fetch_words (const Parser *parser, guint64 offset, guint32 *words, gsize count)
+{
+  if (!fetch (parser, offset, words, count * sizeof *words))
+    return FALSE;
+  to_host_order (parser, words, count, sizeof *words);
+  return TRUE;
+}
+
 /* An element of up to four bytes shares its first word between its length and its type. */
 static gboolean
 read_tag (const Parser *parser, guint64 offset, guint64 end, Element *element)
 {
   guint32 word = 0, bytes = 0;
 
-  if (offset + GST_IMG_MAT_TAG_BYTES > end || !fetch (parser, offset, &word, sizeof word))
+  if (offset + GST_IMG_MAT_TAG_BYTES > end || !fetch_words (parser, offset, &word, 1))
     return fail_damaged (parser);
   if (word >> 16) {
     *element = (Element){ word & 0xffff, word >> 16, offset + 4, offset + GST_IMG_MAT_TAG_BYTES };
     return element->bytes <= 4 || fail_damaged (parser);
   }
-  if (!fetch (parser, offset + 4, &bytes, sizeof bytes))
+  if (!fetch_words (parser, offset + 4, &bytes, 1))
     return FALSE;
   offset += GST_IMG_MAT_TAG_BYTES;
   *element = (Element){ word, bytes, offset, offset + GST_ROUND_UP_8 ((guint64) bytes) };
@@ -70,12 +93,12 @@ read_tag (const Parser *parser, guint64 offset, guint64 end, Element *element)
 static gboolean
 read_head (const Parser *parser, const Element *array, Head *head)
 {
-  guint32 words[MAX_RANK];
+  guint32 words[GST_IMG_MAT_MAX_RANK];
   Element flags = { 0 }, sizes = { 0 };
 
   *head = (Head){ .end = array->start + array->bytes };
   if (!read_tag (parser, array->start, head->end, &flags) ||
-      !fetch (parser, flags.start, words, sizeof *words))
+      !fetch_words (parser, flags.start, words, 1))
     return FALSE;
   head->class_type = words[0] & 0xff;
   head->is_complex = (words[0] & MAT_F_COMPLEX) != 0;
@@ -83,7 +106,7 @@ read_head (const Parser *parser, const Element *array, Head *head)
     return TRUE;
 
   if (!read_tag (parser, flags.next, head->end, &sizes) || sizes.bytes > sizeof words ||
-      !fetch (parser, sizes.start, words, sizes.bytes))
+      !fetch_words (parser, sizes.start, words, sizes.bytes / sizeof *words))
     return fail_damaged (parser);
   head->rank = sizes.bytes / sizeof *words;
   for (gsize i = 0; i < head->rank; i++)
@@ -91,56 +114,106 @@ read_head (const Parser *parser, const Element *array, Head *head)
   return read_tag (parser, sizes.next, head->end, &head->name);
 }
 
-/* The class whose numbers are stored as this type. Any class may be stored as a narrower type. */
-static enum matio_classes
-class_of_type (guint32 type)
+/* Its `bytes` are 0 if the type holds no numbers. */
+static GstImgEncoding
+encoding_of (guint32 type)
 {
-  static const enum matio_classes classes[] = { [MAT_T_INT8] = MAT_C_INT8,
-    [MAT_T_UINT8] = MAT_C_UINT8,
-    [MAT_T_INT16] = MAT_C_INT16,
-    [MAT_T_UINT16] = MAT_C_UINT16,
-    [MAT_T_INT32] = MAT_C_INT32,
-    [MAT_T_UINT32] = MAT_C_UINT32,
-    [MAT_T_SINGLE] = MAT_C_SINGLE,
-    [MAT_T_DOUBLE] = MAT_C_DOUBLE,
-    [MAT_T_INT64] = MAT_C_INT64,
-    [MAT_T_UINT64] = MAT_C_UINT64,
-    [MAT_T_UTF8] = MAT_C_UINT8,
-    [MAT_T_UTF16] = MAT_C_UINT16,
-    [MAT_T_UTF32] = MAT_C_UINT32 };
+  static const GstImgEncoding encodings[] = { [MAT_T_INT8] = { 'i', 1 },
+    [MAT_T_UINT8] = { 'u', 1 },
+    [MAT_T_INT16] = { 'i', 2 },
+    [MAT_T_UINT16] = { 'u', 2 },
+    [MAT_T_INT32] = { 'i', 4 },
+    [MAT_T_UINT32] = { 'u', 4 },
+    [MAT_T_SINGLE] = { 'f', 4 },
+    [MAT_T_DOUBLE] = { 'f', 8 },
+    [MAT_T_INT64] = { 'i', 8 },
+    [MAT_T_UINT64] = { 'u', 8 },
+    [MAT_T_UTF8] = { 'u', 1 },
+    [MAT_T_UTF16] = { 'u', 2 },
+    [MAT_T_UTF32] = { 'u', 4 } };
 
-  return type < G_N_ELEMENTS (classes) ? classes[type] : MAT_C_EMPTY;
+  return encodings[type < G_N_ELEMENTS (encodings) ? type : 0];
+}
+
+static gdouble
+number_at (GstImgEncoding encoding, gconstpointer data, gsize index)
+{
+  gboolean is_signed = encoding.kind == 'i';
+
+  if (encoding.kind == 'f')
+    return encoding.bytes == 4 ? (gdouble) ((const gfloat *) data)[index]
+                               : ((const gdouble *) data)[index];
+  switch (encoding.bytes) {
+    case 1:
+      return is_signed ? ((const gint8 *) data)[index] : ((const guint8 *) data)[index];
+    case 2:
+      return is_signed ? ((const gint16 *) data)[index] : ((const guint16 *) data)[index];
+    case 4:
+      return is_signed ? (gdouble) ((const gint32 *) data)[index] : ((const guint32 *) data)[index];
+    default:
+      return is_signed ? (gdouble) ((const gint64 *) data)[index]
+                       : (gdouble) ((const guint64 *) data)[index];
+  }
+}
+
+/* Passes from `data` to the next element, which must hold `count` numbers. */
+static gboolean
+find_part (const Parser *parser, const Head *head, gsize count, Element *data, GstImgMatPart *part)
+{
+  if (!read_tag (parser, data->next, head->end, data))
+    return FALSE;
+  *part = (GstImgMatPart){ data->start, encoding_of (data->type) };
+  part->encoding.swapped = gst_img_mat_stream_is_swapped (parser->stream);
+
+  gdouble expected = (gdouble) count * part->encoding.bytes;
+  if (expected > 0 && data->bytes == expected)
+    return TRUE;
+  /* A letter may take several bytes, but none of the texts that matter has one. */
+  return head->class_type != MAT_C_CHAR &&
+      gst_img_fail_format (&parser->tree->error,
+          "%s is damaged: %s%s has %u bytes; expected %.0f, from its sizes",
+          parser->tree->input->path, head->name.bytes ? "" : "an array of ", parser->name,
+          data->bytes, expected);
+}
+
+static void
+leave_in_file (const Parser *parser, const Head *head, GstImgMatValue *value)
+{
+  Element data = head->name;
+
+  gst_img_mat_value_leave_in_file (value, head->sizes);
+  GstImgMatArray *array = value->array;
+  array->variable = parser->place;
+  array->type = head->class_type == MAT_C_INT16 ? GST_IMG_TYPE_INT16 : GST_IMG_TYPE_FLOAT32;
+  if (head->is_complex)
+    array->type = GST_IMG_TYPE_COMPLEX64;
+
+  if (value->count == 0 || !find_part (parser, head, value->count, &data, &array->parts[0]))
+    return;
+  if (head->is_complex)
+    find_part (parser, head, value->count, &data, &array->parts[1]);
+  else if (data.type == MAT_T_INT16)
+    value->kind = GST_IMG_MAT_SAMPLES;
 }
 
 static GstImgMatValue *
-read_numbers (const Parser *parser, const Head *head)
+read_numbers (const Parser *parser, const Head *head, GstImgMatValue *value)
 {
-  GstImgMatValue *value = gst_img_mat_value_new (parser->tree, head->sizes, head->rank);
-  gboolean is_text = head->class_type == MAT_C_CHAR;
-  Element data = { 0 };
+  Element data = head->name;
+  GstImgMatPart part;
 
-  if (value->count == 0 || !read_tag (parser, head->name.next, head->end, &data))
-    return value;
-  enum matio_classes stored = class_of_type (data.type);
-  if (stored == MAT_C_EMPTY || data.bytes / Mat_SizeOfClass (stored) != value->count) {
-    if (!is_text) /* a letter may take several bytes, but none of the texts that matter has one */
-      fail_damaged (parser);
-    return value;
-  }
-
-  if (parser->bulk && stored == MAT_C_INT16) {
-    value->kind = GST_IMG_MAT_SAMPLES;
-    value->variable = parser->place;
-    value->offset = data.start;
-  }
-  if (parser->bulk || value->count > GST_IMG_MAT_MAX_NUMBERS)
+  if (!find_part (parser, head, value->count, &data, &part) ||
+      value->count > GST_IMG_MAT_MAX_NUMBERS)
     return value;
 
   g_autofree guint8 *bytes = g_malloc (data.bytes);
   if (!fetch (parser, data.start, bytes, data.bytes))
     return value;
-  value->numbers = gst_img_mat_convert (stored, bytes, value->count);
-  return gst_img_mat_value_finish (parser->tree, value, is_text);
+  to_host_order (parser, bytes, value->count, part.encoding.bytes);
+  value->numbers = g_new (gdouble, value->count);
+  for (gsize i = 0; i < value->count; i++)
+    value->numbers[i] = number_at (part.encoding, bytes, i);
+  return gst_img_mat_value_finish (parser->tree, value, head->class_type == MAT_C_CHAR);
 }
 
 static GstImgMatValue *read_array (const Parser *parser, const Element *array, guint depth);
@@ -188,7 +261,7 @@ read_struct (const Parser *parser, const Head *head, GstImgMatValue *value, guin
   guint32 name_bytes = 0;
 
   if (!read_tag (parser, head->name.next, head->end, &length) ||
-      !fetch (parser, length.start, &name_bytes, sizeof name_bytes) ||
+      !fetch_words (parser, length.start, &name_bytes, 1) ||
       !read_tag (parser, length.next, head->end, &names) || name_bytes == 0 ||
       name_bytes > MIN (names.bytes, MAX_NAME_BYTES) ||
       !has_room (parser, head, value->count, names.bytes / name_bytes))
@@ -196,15 +269,14 @@ read_struct (const Parser *parser, const Head *head, GstImgMatValue *value, guin
 
   gsize field_count = names.bytes / name_bytes;
   g_autofree GstImgMatValue **cells = g_new0 (GstImgMatValue *, field_count);
-  value->kind = GST_IMG_MAT_STRUCT;
-  value->fields = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  gst_img_mat_value_make_struct (value);
   for (gsize i = 0; i < field_count; i++) {
     g_autofree gchar *name = g_malloc0 (name_bytes + 1);
     if (!fetch (parser, names.start + i * name_bytes, name, name_bytes))
       return;
-    if (!is_ballast (name))
+    if (parser->bulk || !is_ballast (name))
       cells[i] = gst_img_mat_value_new_cell (parser->tree, value->count);
-    g_hash_table_insert (value->fields, g_steal_pointer (&name), cells[i]);
+    gst_img_mat_value_add_field (value, name, cells[i]);
   }
   read_entries (parser, names.next, head->end, cells, field_count, value->count, depth);
 }
@@ -216,18 +288,20 @@ read_array (const Parser *parser, const Element *array, guint depth)
 
   if (array->bytes == 0 || !read_head (parser, array, &head))
     return NULL;
-  if (head.class_type == MAT_C_CHAR ||
-      (head.class_type >= MAT_C_DOUBLE && head.class_type <= MAT_C_UINT64 && !head.is_complex)) {
-    for (gsize i = 0; i < head.rank; i++)
-      if (head.sizes[i] == 0)
-        return NULL;
-    return read_numbers (parser, &head);
-  }
+  /* Struct arrays have many empty fields, which need no value. */
+  for (gsize i = 0; !parser->bulk && i < head.rank; i++)
+    if (head.sizes[i] == 0)
+      return NULL;
 
   GstImgMatValue *value = gst_img_mat_value_new (parser->tree, head.sizes, head.rank);
-  if (value->count > 0 && depth < MAX_DEPTH && head.class_type == MAT_C_CELL)
+  gboolean is_numeric = head.class_type >= MAT_C_DOUBLE && head.class_type <= MAT_C_UINT64;
+  if (!parser->bulk && (head.class_type == MAT_C_CHAR || (is_numeric && !head.is_complex)))
+    return read_numbers (parser, &head, value);
+  if (parser->bulk && is_numeric)
+    leave_in_file (parser, &head, value);
+  if (value->count > 0 && depth < GST_IMG_MAT_MAX_DEPTH && head.class_type == MAT_C_CELL)
     read_cell (parser, &head, value, depth);
-  if (value->count > 0 && depth < MAX_DEPTH && head.class_type == MAT_C_STRUCT)
+  if (value->count > 0 && depth < GST_IMG_MAT_MAX_DEPTH && head.class_type == MAT_C_STRUCT)
     read_struct (parser, &head, value, depth);
   return value;
 }
@@ -243,7 +317,7 @@ read_variable (GstImgMatTree *tree, const gchar *name, gboolean bulk)
 {
   guint64 place = GPOINTER_TO_SIZE (g_hash_table_lookup (tree->places, name));
   g_autoptr (GstImgMatStream) stream = gst_img_mat_stream_open (tree->input, place, &tree->error);
-  const Parser parser = { tree, stream, place, bulk };
+  const Parser parser = { tree, stream, place, name, bulk };
   Element array = { 0 };
 
   GstImgMatValue *value = read_root (&parser, &array) ? read_array (&parser, &array, 0) : NULL;
@@ -269,7 +343,7 @@ list_variables (GstImgMatTree *tree)
     if (array.type == MAT_T_MATRIX && array.bytes > 0 && read_head (&parser, &array, &head) &&
         head.name.bytes > 0 &&
         fetch (&parser, head.name.start, name, MIN (head.name.bytes, sizeof name - 1)))
-      g_hash_table_insert (tree->places, g_strdup (name), GSIZE_TO_POINTER (place));
+      gst_img_mat_tree_add_name (tree, name, place);
     place = gst_img_mat_stream_next (stream);
   }
 }
@@ -278,4 +352,5 @@ const GstImgMatVersion gst_img_mat_version_5 = {
   .open = list_variables,
   .variable = read_variable,
   .samples = gst_img_mat_stream_samples,
+  .array = gst_img_mat_stream_array,
 };

@@ -16,33 +16,51 @@ succeeded (GstImgMatTree *tree, gint64 status)
       gst_img_mat_tree_fail (tree, "a variable is damaged: %s", gst_img_h5_complaint ());
 }
 
-static GstImgMatValue *
-new_value (GstImgMatTree *tree, hid_t dataset)
-{
-  g_auto (GstImgH5Id) space = H5Dget_space (dataset);
-  hsize_t reversed[H5S_MAX_RANK];
-  guint64 sizes[H5S_MAX_RANK];
-  int rank = H5Sget_simple_extent_dims (space, reversed, NULL);
-
-  /* The dataset of an empty array holds its sizes. */
-  if (rank < 0 || H5Aexists (dataset, "MATLAB_empty") > 0)
-    return gst_img_mat_value_new (tree, (guint64[]){ 0 }, 1);
-  for (int i = 0; i < rank; i++)
-    sizes[i] = reversed[rank - 1 - i];
-  return gst_img_mat_value_new (tree, sizes, (gsize) rank);
-}
-
 static gboolean
 read_whole (GstImgMatTree *tree, hid_t dataset, hid_t type, gpointer data)
 {
   return succeeded (tree, H5Dread (dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
 }
 
-static void
-refer (GstImgMatTree *tree, GstImgMatValue *value, hid_t parent, const gchar *name)
+/* Fastest first, and returns how many. The dataset of an empty array holds its sizes. */
+static gsize
+read_sizes (hid_t dataset, guint64 *sizes)
 {
-  value->references = g_new0 (guint64, 1);
-  succeeded (tree, H5Rcreate (value->references, parent, name, H5R_OBJECT, -1));
+  g_auto (GstImgH5Id) space = H5Dget_space (dataset);
+  hsize_t reversed[H5S_MAX_RANK];
+  int rank = H5Sget_simple_extent_dims (space, reversed, NULL);
+
+  if (rank >= 0 && H5Aexists (dataset, "MATLAB_empty") <= 0) {
+    for (int i = 0; i < rank; i++)
+      sizes[i] = reversed[rank - 1 - i];
+    return (gsize) rank;
+  }
+
+  hssize_t count = H5Sget_simple_extent_npoints (space);
+  if (count <= H5S_MAX_RANK &&
+      H5Dread (dataset, H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, sizes) >= 0)
+    for (hssize_t i = 0; i < count; i++)
+      if (sizes[i] == 0)
+        return (gsize) count;
+  sizes[0] = 0;
+  return 1;
+}
+
+static void
+refer (GstImgMatTree *tree, guint64 *reference, hid_t parent, const gchar *name)
+{
+  succeeded (tree, H5Rcreate (reference, parent, name, H5R_OBJECT, -1));
+}
+
+static gboolean
+is_numeric (hid_t dataset, H5T_class_t stored)
+{
+  static const gchar *const classes[] = { "double", "single", "logical", "int8", "uint8", "int16",
+    "uint16", "int32", "uint32", "int64", "uint64", NULL };
+  g_autofree gchar *class_name = gst_img_h5_attribute_text (dataset, ".", "MATLAB_class");
+
+  return class_name ? g_strv_contains (classes, class_name)
+                    : stored == H5T_INTEGER || stored == H5T_FLOAT;
 }
 
 static GstImgMatValue *
@@ -50,11 +68,15 @@ read_dataset (GstImgMatTree *tree, hid_t dataset, gboolean bulk)
 {
   g_auto (GstImgH5Id) type = H5Dget_type (dataset);
   H5T_class_t stored = H5Tget_class (type);
-  GstImgMatValue *value = new_value (tree, dataset);
+  guint64 sizes[H5S_MAX_RANK] = { 0 };
+  GstImgMatValue *value = gst_img_mat_value_new (tree, sizes, read_sizes (dataset, sizes));
 
-  if (value->count > 0 && bulk && H5Tequal (type, H5T_STD_I16LE) > 0) {
-    value->kind = GST_IMG_MAT_SAMPLES;
-    refer (tree, value, dataset, ".");
+  if (bulk && is_numeric (dataset, stored)) {
+    gst_img_mat_value_leave_in_file (value, sizes);
+    value->array->type = GST_IMG_TYPE_FLOAT32;
+    if (H5Tequal (type, H5T_STD_I16LE) > 0)
+      value->kind = GST_IMG_MAT_SAMPLES;
+    refer (tree, &value->array->reference, dataset, ".");
     return value;
   }
   if (value->count == 0 || value->count > GST_IMG_MAT_MAX_NUMBERS)
@@ -92,6 +114,7 @@ lists_entries (hid_t object)
 typedef struct {
   GstImgMatTree *tree;
   GstImgMatValue *structure;
+  gboolean bulk;
 } Owner;
 
 static herr_t
@@ -106,26 +129,27 @@ add_field (hid_t group, const char *name, const H5L_info_t *link, void *data)
   if (!succeeded (owner->tree, object))
     return -1;
   if (lists_entries (object)) {
-    cell = read_dataset (owner->tree, object, FALSE);
+    cell = read_dataset (owner->tree, object, owner->bulk);
     if (cell->kind == GST_IMG_MAT_CELL)
       owner->structure->count = MAX (owner->structure->count, cell->count);
   } else {
     cell = gst_img_mat_value_new_cell (owner->tree, 1);
-    refer (owner->tree, cell, group, name);
+    cell->bulk = owner->bulk;
+    cell->references = g_new0 (guint64, 1);
+    refer (owner->tree, cell->references, group, name);
   }
-  g_hash_table_insert (owner->structure->fields, g_strdup (name), cell);
+  gst_img_mat_value_add_field (owner->structure, name, cell);
   return 0;
 }
 
 static GstImgMatValue *
-read_group (GstImgMatTree *tree, hid_t group)
+read_group (GstImgMatTree *tree, hid_t group, gboolean bulk)
 {
   g_autofree gchar *class_name = gst_img_h5_attribute_text (group, ".", "MATLAB_class");
-  Owner owner = { tree, gst_img_mat_value_new (tree, NULL, 0) };
+  Owner owner = { tree, gst_img_mat_value_new (tree, NULL, 0), bulk };
 
   if (!class_name || g_str_equal (class_name, "struct")) {
-    owner.structure->kind = GST_IMG_MAT_STRUCT;
-    owner.structure->fields = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+    gst_img_mat_value_make_struct (owner.structure);
     succeeded (tree, H5Literate (group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_field, &owner));
   }
   return owner.structure;
@@ -140,7 +164,7 @@ read_object (GstImgMatTree *tree, hid_t opened, gboolean bulk)
   if (!succeeded (tree, object))
     return NULL;
   GstImgMatValue *value = H5Iget_type (object) == H5I_DATASET ? read_dataset (tree, object, bulk)
-                                                              : read_group (tree, object);
+                                                              : read_group (tree, object, bulk);
   return tree->error ? NULL : value;
 }
 
@@ -195,7 +219,7 @@ static gboolean
 size_cache (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_once, hid_t access)
 {
   g_auto (GstImgH5Id) dataset =
-      H5Rdereference2 (tree->file, H5P_DEFAULT, H5R_OBJECT, value->references);
+      H5Rdereference2 (tree->file, H5P_DEFAULT, H5R_OBJECT, &value->array->reference);
   g_auto (GstImgH5Id) space = H5Dget_space (dataset);
   g_auto (GstImgH5Id) layout = H5Dget_create_plist (dataset);
   int rank = H5Sget_simple_extent_ndims (space);
@@ -218,7 +242,7 @@ open_samples (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_on
 
   if (!size_cache (tree, value, rows_at_once, access))
     return NULL;
-  hid_t dataset = H5Rdereference2 (tree->file, access, H5R_OBJECT, value->references);
+  hid_t dataset = H5Rdereference2 (tree->file, access, H5R_OBJECT, &value->array->reference);
   if (!succeeded (tree, dataset))
     return NULL;
 
@@ -229,11 +253,23 @@ open_samples (GstImgMatTree *tree, const GstImgMatValue *value, gsize rows_at_on
   return &self->parent;
 }
 
-static herr_t
-add_variable (hid_t group, const char *name, const H5L_info_t *link, void *places)
+static GstImgVariable *
+open_array (GstImgMatTree *tree, const GstImgMatValue *value)
 {
-  if (link->type == H5L_TYPE_HARD)
-    g_hash_table_insert (places, g_strdup (name), NULL);
+  GST_IMG_H5_LOCKED;
+  g_auto (GstImgH5Id) dataset =
+      H5Rdereference2 (tree->file, H5P_DEFAULT, H5R_OBJECT, &value->array->reference);
+
+  return succeeded (tree, dataset) ? gst_img_variable_open_h5 (dataset, ".", FALSE, &tree->error)
+                                   : NULL;
+}
+
+/* #refs# and #subsystem# hold what belongs to other variables. */
+static herr_t
+add_variable (hid_t group, const char *name, const H5L_info_t *link, void *tree)
+{
+  if (link->type == H5L_TYPE_HARD && name[0] != '#')
+    gst_img_mat_tree_add_name (tree, name, 0);
   return 0;
 }
 
@@ -260,8 +296,8 @@ open_file (GstImgMatTree *tree)
   if (tree->error)
     return;
   limit_object_cache (tree->file);
-  succeeded (tree,
-      H5Literate (tree->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_variable, tree->places));
+  succeeded (
+      tree, H5Literate (tree->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_variable, tree));
 }
 
 static void
@@ -272,4 +308,4 @@ close_file (GstImgMatTree *tree)
 }
 
 const GstImgMatVersion gst_img_mat_version_73 = { open_file, read_variable, read_entry,
-  open_samples, close_file };
+  open_samples, open_array, close_file };

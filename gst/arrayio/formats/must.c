@@ -2,27 +2,41 @@
 
 /* Channel data as MUST and PyMUST keep it: RF (sample, element, frame) and the struct param. */
 #include "common/gstimgacquisition.h"
-#include "gst/arrayio/formats/mat.h"
-
-typedef struct {
-  GstImgReader parent;
-  GstImgMat *mat;
-  GstImgMatPages frames;
-} MustReader;
+#include "gst/arrayio/formats/matreaders.h"
 
 typedef struct {
   const gchar *path;
-  matvar_t *fields;
+  GstImgMatTree *tree;
+  const GstImgMatValue *fields;
   GError **error;
 } Param;
+
+/* Whatever the case of its name. NULL if it is missing or empty. */
+static const GstImgMatValue *
+find_field (const Param *param, const gchar *name)
+{
+  const GstImgMatValue *fields = param->fields, *field = NULL;
+
+  if (!fields || fields->kind != GST_IMG_MAT_STRUCT || fields->count != 1)
+    return NULL;
+  for (guint i = 0; !field && i < fields->names->len; i++)
+    if (g_ascii_strcasecmp (fields->names->pdata[i], name) == 0)
+      field = gst_img_mat_tree_field (param->tree, fields, 0, fields->names->pdata[i]);
+  return field;
+}
+
+static gsize
+count_numbers (const GstImgMatValue *field)
+{
+  return field && field->kind == GST_IMG_MAT_NUMBERS ? field->count : 0;
+}
 
 /* A missing field leaves `value` alone; if that is NaN, the field is required. */
 static gboolean
 read_scalar (const Param *param, const gchar *name, gdouble above, gdouble most, gdouble *value)
 {
-  matvar_t *field = gst_img_mat_field (param->fields, name);
-  gsize count = 0;
-  g_autofree gdouble *numbers = gst_img_mat_numbers (field, &count);
+  const GstImgMatValue *field = find_field (param, name);
+  gsize count = count_numbers (field);
 
   if (!field)
     return !isnan (*value) ||
@@ -31,7 +45,7 @@ read_scalar (const Param *param, const gchar *name, gdouble above, gdouble most,
   if (count != 1)
     return gst_img_fail_format (param->error, "%s: param.%s holds %zu real numbers; expected one",
         param->path, name, count);
-  *value = numbers[0];
+  *value = field->numbers[0];
   return (*value > above && *value <= most) ||
       gst_img_fail_format (param->error, "%s: param.%s is %g; expected more than %g and at most %g",
           param->path, name, *value, above, most);
@@ -57,21 +71,20 @@ read_signal (const Param *param, ImgAcquisition *acquisition)
 
 /* A matrix probe lists x, y and perhaps z: as rows, or as columns. */
 static gboolean
-read_positions (const Param *param, const matvar_t *field, ImgAcquisition *acquisition)
+read_positions (const Param *param, const GstImgMatValue *field, ImgAcquisition *acquisition)
 {
-  gsize count = 0, elements = acquisition->element_count;
-  g_autofree gdouble *numbers = gst_img_mat_numbers (field, &count);
-  gboolean as_rows = field->rank == 2 && field->dims[1] == elements;
+  gsize count = count_numbers (field), elements = acquisition->element_count;
+  gboolean as_rows = field->sizes[1] == elements && field->sizes[2] == 1;
   gsize coordinates = count / elements;
 
-  if ((!as_rows && field->dims[0] != elements) || coordinates < 2 || coordinates > 3)
+  if ((!as_rows && field->sizes[0] != elements) || coordinates < 2 || coordinates > 3)
     return gst_img_fail_format (param->error,
         "%s: param.elements holds %zu real numbers; expected 2 or 3 rows of %zu, as RF has columns",
         param->path, count, elements);
   for (gsize i = 0; i < elements; i++) {
     gdouble place[3] = { 0 };
     for (gsize axis = 0; axis < coordinates; axis++)
-      place[axis] = numbers[as_rows ? i * coordinates + axis : axis * elements + i];
+      place[axis] = field->numbers[as_rows ? i * coordinates + axis : axis * elements + i];
     acquisition->elements[i] = img_vector (place[0], place[1], place[2]);
     if (!isfinite (img_vector_length (acquisition->elements[i])))
       return gst_img_fail_format (param->error,
@@ -104,7 +117,7 @@ read_row (const Param *param, ImgAcquisition *acquisition)
 static gboolean
 read_probe (const Param *param, ImgAcquisition *acquisition)
 {
-  const matvar_t *positions = gst_img_mat_field (param->fields, "elements");
+  const GstImgMatValue *positions = find_field (param, "elements");
   gdouble stated = (gdouble) acquisition->element_count;
 
   if (!read_scalar (param, "Nelements", 0, IMG_MAX_ELEMENTS, &stated))
@@ -120,14 +133,15 @@ static gboolean
 read_delays (const Param *param, ImgAcquisition *acquisition)
 {
   ImgTransmit *transmit = &acquisition->transmits[0];
-  gsize count = 0, firing = 0;
+  const GstImgMatValue *field = find_field (param, "TXdelay");
+  gsize count = count_numbers (field), firing = 0;
 
-  transmit->kind = IMG_TRANSMIT_DELAYS;
-  transmit->delays = gst_img_mat_numbers (gst_img_mat_field (param->fields, "TXdelay"), &count);
-  if (count != acquisition->element_count)
+  if (!field || count != acquisition->element_count)
     return gst_img_fail_format (param->error,
         "%s: param.TXdelay holds %zu real numbers; expected %zu, as RF has columns", param->path,
         count, acquisition->element_count);
+  transmit->kind = IMG_TRANSMIT_DELAYS;
+  transmit->delays = g_memdup2 (field->numbers, count * sizeof *field->numbers);
   for (gsize i = 0; i < count; i++) {
     if (fabs (transmit->delays[i]) > 0.5)
       return gst_img_fail_format (param->error, "%s: param.TXdelay(%zu) is %g; expected seconds",
@@ -146,75 +160,61 @@ check_unsupported (const Param *param)
   static const gchar *const names[] = { "passive", "RXdelay" };
 
   for (gsize n = 0; n < G_N_ELEMENTS (names); n++) {
-    gsize count = 0;
-    g_autofree gdouble *numbers =
-        gst_img_mat_numbers (gst_img_mat_field (param->fields, names[n]), &count);
-    for (gsize i = 0; i < count; i++)
-      if (numbers[i] != 0)
+    const GstImgMatValue *field = find_field (param, names[n]);
+    for (gsize i = 0; i < count_numbers (field); i++)
+      if (field->numbers[i] != 0)
         return gst_img_fail_format (param->error,
             "%s: param.%s holds %g, which is not supported; expected 0", param->path, names[n],
-            numbers[i]);
+            field->numbers[i]);
   }
   return TRUE;
 }
 
-static gboolean
-describe (MustReader *self, GError **error)
+static GstImgInfo *
+describe (GstImgMatTree *tree, const GstImgMatValue *samples, GstImgType type)
 {
-  const gchar *path = self->mat->path;
-  g_autoptr (matvar_t) fields = gst_img_mat_read (self->mat, "param", error);
-  const Param param = { path, fields, error };
+  g_autoptr (GError) error = NULL;
+  const Param param = { tree->input->path, tree, gst_img_mat_tree_variable (tree, "param", FALSE),
+    &error };
+  g_autoptr (ImgAcquisition) acquisition = gst_img_acquisition_new (samples->sizes[1], 1);
 
-  if (!fields)
-    return FALSE;
-  if (self->frames.columns > IMG_MAX_ELEMENTS)
-    return gst_img_fail_format (error, "%s: RF has %zu columns; expected at most %d elements", path,
-        self->frames.columns, IMG_MAX_ELEMENTS);
-
-  g_autoptr (ImgAcquisition) acquisition = gst_img_acquisition_new (self->frames.columns, 1);
-  if (!read_signal (&param, acquisition) || !read_probe (&param, acquisition) ||
-      !read_delays (&param, acquisition) || !check_unsupported (&param))
-    return FALSE;
-  self->parent.info =
-      gst_img_acquisition_to_info (acquisition, self->frames.type, self->frames.rows);
-  self->parent.steps = self->frames.pages;
-  return TRUE;
+  if (read_signal (&param, acquisition) && read_probe (&param, acquisition) &&
+      read_delays (&param, acquisition) && check_unsupported (&param) && !tree->error)
+    return gst_img_acquisition_to_info (acquisition, type, samples->sizes[0]);
+  /* A field that could not be read seems to be missing too, but the tree has the reason. */
+  if (!tree->error)
+    tree->error = g_steal_pointer (&error);
+  return NULL;
 }
 
 static gboolean
-read_frame (GstImgReader *reader, guint64 step, gpointer data, GError **error)
+check_samples (GstImgMatTree *tree, const GstImgMatValue *samples)
 {
-  return gst_img_mat_pages_read (&((MustReader *) reader)->frames, step, data, error);
+  if (!samples->array || samples->rank < 2 || samples->rank > 3 || samples->count == 0)
+    return gst_img_mat_tree_fail (tree,
+        "RF has %u dimensions and %zu %s; expected a numeric array of 2 or 3 dimensions",
+        samples->rank, samples->count, samples->array ? "numbers" : "entries that are not numbers");
+  return samples->sizes[1] <= IMG_MAX_ELEMENTS ||
+      gst_img_mat_tree_fail (tree, "RF has %zu columns; expected at most %d elements",
+          samples->sizes[1], IMG_MAX_ELEMENTS);
 }
 
-static void
-close_reader (GstImgReader *reader)
+GstImgReader *
+gst_img_mat_read_must (GstImgMatTree *tree, GError **error)
 {
-  MustReader *self = (MustReader *) reader;
+  const GstImgMatValue *samples = gst_img_mat_tree_outline (tree, "RF");
+  g_autoptr (GstImgVariable) variable = samples && check_samples (tree, samples)
+      ? gst_img_mat_tree_array (tree, samples, "RF")
+      : NULL;
+  g_autoptr (GstImgInfo) info = variable ? describe (tree, samples, variable->type) : NULL;
 
-  gst_img_mat_pages_clear (&self->frames);
-  gst_img_mat_free (self->mat);
-}
-
-static gboolean
-probe (GstImgMat *mat)
-{
-  return gst_img_mat_has (mat, "RF") && gst_img_mat_has (mat, "param");
-}
-
-static GstImgReader *
-open_reader (GstImgMat *mat, GError **error)
-{
-  MustReader *self = g_new0 (MustReader, 1);
-  g_autoptr (GstImgReader) reader = &self->parent;
-
-  self->mat = mat;
-  reader->read = read_frame;
-  reader->close = close_reader;
-  if (!gst_img_mat_pages_open (&self->frames, mat, "RF", error) || !describe (self, error))
+  if (!gst_img_mat_tree_check (tree, error))
     return NULL;
-  return g_steal_pointer (&reader);
+  GstImgReader *reader =
+      gst_img_variable_stream (g_steal_pointer (&variable), "time:channel:sample", error);
+  if (reader) {
+    gst_img_info_free (reader->info);
+    reader->info = g_steal_pointer (&info);
+  }
+  return reader;
 }
-
-const GstImgMatLayout gst_img_mat_layout_must = { "MUST's variables RF and param", probe,
-  open_reader };

@@ -6,12 +6,12 @@
  * leaving a damaged file on a full disk. */
 #include "common/formats/sidecar.h"
 #include "gst/arrayio/formats/formats.h"
+#include "gst/arrayio/formats/mat.h"
 #include "gst/arrayio/formats/variable.h"
 
 #define USER_BLOCK_BYTES 512
 #define HEADER_ROOM 8192
 #define PIECE_SAMPLES ((gsize) 1 << 15)
-#define TAG_BYTES 8
 /* MATLAB's limit for a v5 variable, with room for its tags. */
 #define MAX_V5_BYTES (((guint64) 1 << 31) - 1024)
 
@@ -84,7 +84,8 @@ copy_part (const GstImgWriter *writer, gsize count, guint part, GstImgDraft *dra
       return FALSE;
     for (gsize i = 0; type == GST_IMG_TYPE_COMPLEX64 && i < size; i++)
       piece[i] = piece[2 * i + part];
-    if (!gst_img_draft_write (draft, offset + TAG_BYTES + done * kept, piece, size * kept, error))
+    if (!gst_img_draft_write (
+            draft, offset + GST_IMG_MAT_TAG_BYTES + done * kept, piece, size * kept, error))
       return FALSE;
   }
   return gst_img_draft_write (draft, offset, tag, sizeof tag, error);
@@ -111,9 +112,10 @@ write_v5 (const GstImgWriter *writer, const GstImgInfo *whole, GstImgDraft *draf
   words[used++] = GST_READ_UINT32_LE (GST_IMG_SAVED_VARIABLE);
 
   guint64 start = GST_IMG_MAT_HEADER_BYTES + used * sizeof *words;
-  guint64 part_bytes = TAG_BYTES + GST_ROUND_UP_8 (count * gst_img_type_size (whole->type) / parts);
+  guint64 part_bytes =
+      GST_IMG_MAT_TAG_BYTES + GST_ROUND_UP_8 (count * gst_img_type_size (whole->type) / parts);
   guint64 end = start + parts * part_bytes;
-  words[1] = (guint32) (end - GST_IMG_MAT_HEADER_BYTES - TAG_BYTES);
+  words[1] = (guint32) (end - GST_IMG_MAT_HEADER_BYTES - GST_IMG_MAT_TAG_BYTES);
   for (guint part = 0; part < parts; part++)
     if (!copy_part (writer, count, part, draft, start + part * part_bytes, error))
       return FALSE;

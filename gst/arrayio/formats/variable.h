@@ -6,7 +6,6 @@
 #include "common/formats/walk.h"
 #include "common/gstimgreader.h"
 #include "gst/arrayio/formats/h5.h"
-#include "gst/arrayio/formats/mat.h"
 
 /* What arrayfilesink calls its array. */
 #define GST_IMG_SAVED_VARIABLE "data"
@@ -43,11 +42,9 @@ GstImgReader *gst_img_variable_stream_file (
     GstImgVariable *variable, const gchar *path, const GstImgReadOptions *options, GError **error);
 
 /* The array that `options` names, or else the only one. `layouts` says what else would have done.
- * The second takes `mat`. */
+ */
 GstImgReader *gst_img_variable_read_h5 (hid_t file, const gchar *path,
     const GstImgReadOptions *options, const gchar *layouts, GError **error);
-GstImgReader *gst_img_variable_read_mat (
-    GstImgMat *mat, const GstImgReadOptions *options, const gchar *layouts, GError **error);
 
 /* The dimension of a MATLAB array, from 0, that holds each axis. */
 GstImgPlaces gst_img_matlab_places (const GstImgInfo *whole);

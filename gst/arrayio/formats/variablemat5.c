@@ -1,121 +1,124 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Passes from element to element of a MAT v5 variable, up to an array's numbers. */
-#include "gst/arrayio/formats/variablemat5.h"
+/* Streams a numeric array of a MAT v5 file, a few entries along an axis at a time. */
+#include "gst/arrayio/formats/matstream.h"
 
-#include "gst/arrayio/formats/mat.h"
+#include <math.h>
 
-#define HEAD_ELEMENTS 3 /* flags, sizes and name */
-#define NAME_ELEMENTS 2 /* of a struct: the length of its fields' names, and the names */
+#define PIECE_SAMPLES 4096
 
 typedef struct {
-  GstImgMatStream *stream;
-  GError **error;
-  guint32 type, bytes; /* of the element last passed */
-  guint64 contents, next;
-} Cursor;
+  GstImgVariable parent;
+  GstImgInput *input;
+  GstImgMatPart parts[2];
+  GstImgMatStream *streams[2]; /* one for each part, so that neither goes backwards */
+} MatVariable;
 
-/* An element of up to four bytes shares its first word between its length and its type. */
-static gboolean
-pass (Cursor *at, gsize elements)
+/* Fills in one part of `count` samples of `type`. */
+static void
+convert (GstImgEncoding encoding, guint8 *stored, GstImgType type, guint part, gpointer data,
+    gsize count)
 {
-  for (gsize i = 0; i < elements; i++) {
-    guint32 word = 0;
-    if (!gst_img_mat_stream_read (at->stream, at->next, &word, sizeof word, at->error))
-      return FALSE;
-    at->type = word & 0xffff;
-    at->bytes = word >> 16;
-    gboolean is_small = at->bytes > 0;
-    if (!is_small &&
-        !gst_img_mat_stream_read (at->stream, at->next + 4, &at->bytes, sizeof word, at->error))
-      return FALSE;
-    at->contents = at->next + (is_small ? 4 : GST_IMG_MAT_TAG_BYTES);
-    at->next += GST_IMG_MAT_TAG_BYTES + (is_small ? 0 : GST_ROUND_UP_8 ((guint64) at->bytes));
+  GstImgType own = gst_img_encoding_type (encoding);
+  gsize stride = type == GST_IMG_TYPE_COMPLEX64 ? 2 : 1;
+  gfloat decoded[PIECE_SAMPLES];
+  ImgComplex wide[PIECE_SAMPLES];
+
+  if (own == type) {
+    gst_img_decode (encoding, stored, type, data, count);
+    return;
+  }
+  for (gsize done = 0; done < count; done += PIECE_SAMPLES) {
+    gsize piece = MIN (PIECE_SAMPLES, count - done);
+    gst_img_decode (encoding, stored + done * encoding.bytes, own, decoded, piece);
+    gst_img_widen (own, decoded, wide, piece);
+    for (gsize i = 0; i < piece; i++) {
+      if (type == GST_IMG_TYPE_INT16)
+        ((gint16 *) data)[done + i] = (gint16) fminf (fmaxf (wide[i].re, G_MININT16), G_MAXINT16);
+      else
+        ((gfloat *) data)[(done + i) * stride + part] = wide[i].re;
+    }
+  }
+}
+
+static guint
+part_count (const MatVariable *self)
+{
+  return self->parent.type == GST_IMG_TYPE_COMPLEX64 ? 2 : 1;
+}
+
+/* The product of the sizes of axes first .. end - 1. */
+static gsize
+count_between (const GstImgVariable *variable, guint first, guint end)
+{
+  gsize count = 1;
+  for (guint i = first; i < end; i++)
+    count *= variable->sizes[i];
+  return count;
+}
+
+static gboolean
+fetch (MatVariable *self, guint axis, gsize first, gsize count, guint8 **stored, GError **error)
+{
+  const GstImgVariable *variable = &self->parent;
+
+  for (guint i = 0; i < part_count (self); i++) {
+    const GstImgMatPart *part = &self->parts[i];
+    gsize entry = count_between (variable, axis + 1, variable->rank) * part->encoding.bytes;
+    for (gsize run = 0; run < count_between (variable, 0, axis); run++) {
+      guint64 offset = part->offset + (run * variable->sizes[axis] + first) * entry;
+      if (!gst_img_mat_stream_read (
+              self->streams[i], offset, stored[i] + run * count * entry, count * entry, error))
+        return FALSE;
+    }
   }
   return TRUE;
 }
 
-/* Goes into the next array, as far as its name. */
 static gboolean
-enter (Cursor *at, guint8 *class_type)
+read_range (
+    GstImgVariable *variable, guint axis, gsize first, gsize count, gpointer data, GError **error)
 {
-  if (!pass (at, 1))
+  MatVariable *self = (MatVariable *) variable;
+  gsize samples = count_between (variable, 0, variable->rank) / variable->sizes[axis] * count;
+  gsize bytes = samples * MAX (self->parts[0].encoding.bytes, self->parts[1].encoding.bytes);
+  gboolean is_native = gst_img_encoding_is_native (self->parts[0].encoding, variable->type);
+  g_autofree guint8 *room = is_native ? NULL : g_try_malloc0_n (part_count (self), bytes);
+
+  if (!is_native && !room)
+    return gst_img_fail_memory (error, "There is no room to read %s", variable->label);
+  guint8 *stored[] = { is_native ? data : room, is_native ? NULL : room + bytes };
+  if (!fetch (self, axis, first, count, stored, error))
     return FALSE;
-  at->next = at->contents;
-  return pass (at, 1) &&
-      gst_img_mat_stream_read (at->stream, at->contents, class_type, 1, at->error) &&
-      pass (at, HEAD_ELEMENTS - 1);
+  for (guint i = 0; !is_native && i < part_count (self); i++)
+    convert (self->parts[i].encoding, stored[i], variable->type, i, data, samples);
+  return TRUE;
 }
 
-static gboolean
-is_named (GstImgMatStream *stream, const gchar *wanted)
+static void
+close_variable (GstImgVariable *variable)
 {
-  Cursor at = { .stream = stream };
-  g_autofree gchar *name = g_malloc0 (strlen (wanted) + 1);
-  guint8 class_type = 0;
+  MatVariable *self = (MatVariable *) variable;
 
-  return enter (&at, &class_type) && at.bytes == strlen (wanted) &&
-      gst_img_mat_stream_read (stream, at.contents, name, at.bytes, NULL) &&
-      g_str_equal (name, wanted);
+  for (guint i = 0; i < G_N_ELEMENTS (self->streams); i++)
+    g_clear_pointer (&self->streams[i], gst_img_mat_stream_free);
+  g_clear_pointer (&self->input, gst_img_input_free);
 }
 
-static GstImgMatStream *
-open_root (const GstImgInput *input, const gchar *root, GError **error)
+GstImgVariable *
+gst_img_mat_stream_array (GstImgMatTree *tree, const GstImgMatValue *value)
 {
-  gchar order = 0;
+  MatVariable *self = g_new0 (MatVariable, 1);
+  g_autoptr (GstImgVariable) variable = &self->parent;
 
-  if (!gst_img_input_read (input, GST_IMG_MAT_HEADER_BYTES - 2, &order, 1, error))
+  *variable =
+      (GstImgVariable){ .type = value->array->type, .read = read_range, .close = close_variable };
+  memcpy (self->parts, value->array->parts, sizeof self->parts);
+  self->input = gst_img_input_open (tree->input->path, &tree->error);
+  for (guint i = 0; !tree->error && i < part_count (self); i++)
+    self->streams[i] = gst_img_mat_stream_open (self->input, value->array->variable, &tree->error);
+  /* Damage may show only in the checksum, and by then every step would have been played. */
+  if (tree->error || !gst_img_mat_stream_verify (self->streams[0], &tree->error))
     return NULL;
-  if (order != 'I') {
-    gst_img_fail_format (error, "%s is big-endian; expected a little-endian file", input->path);
-    return NULL;
-  }
-  for (guint64 place = GST_IMG_MAT_HEADER_BYTES;;) {
-    g_autoptr (GstImgMatStream) stream = gst_img_mat_stream_open (input, place, error);
-    if (!stream || is_named (stream, root))
-      return g_steal_pointer (&stream);
-    place = gst_img_mat_stream_next (stream);
-  }
-}
-
-static GstImgEncoding
-encoding_of (guint32 type)
-{
-  static const GstImgEncoding encodings[] = { [MAT_T_INT8] = { 'i', 1 },
-    [MAT_T_UINT8] = { 'u', 1 },
-    [MAT_T_INT16] = { 'i', 2 },
-    [MAT_T_UINT16] = { 'u', 2 },
-    [MAT_T_INT32] = { 'i', 4 },
-    [MAT_T_UINT32] = { 'u', 4 },
-    [MAT_T_SINGLE] = { 'f', 4 },
-    [MAT_T_DOUBLE] = { 'f', 8 },
-    [MAT_T_INT64] = { 'i', 8 },
-    [MAT_T_UINT64] = { 'u', 8 } };
-
-  return encodings[type < G_N_ELEMENTS (encodings) ? type : 0];
-}
-
-gboolean
-gst_img_mat_part_open (GstImgMatPart *found, const GstImgInput *input, const gchar *root,
-    const GArray *trail, guint part, gsize count, GError **error)
-{
-  Cursor at = { .stream = found->stream = open_root (input, root, error), .error = error };
-  guint8 class_type = 0;
-
-  if (!at.stream || !enter (&at, &class_type))
-    return FALSE;
-  for (guint i = 0; i < trail->len; i++) {
-    gsize names = class_type == MAT_C_STRUCT ? NAME_ELEMENTS : 0;
-    if (!pass (&at, names + g_array_index (trail, gsize, i)) || !enter (&at, &class_type))
-      return FALSE;
-  }
-  if (!pass (&at, part + 1))
-    return FALSE;
-  found->offset = at.contents;
-  found->encoding = encoding_of (at.type);
-  return (found->encoding.bytes > 0 && at.bytes == count * found->encoding.bytes &&
-             at.contents + at.bytes <= gst_img_mat_stream_limit (at.stream)) ||
-      gst_img_fail_format (error,
-          "%s is damaged: an array of %s has %u bytes of type %u; expected %zu numbers",
-          input->path, root, at.bytes, at.type, count);
+  return g_steal_pointer (&variable);
 }
