@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/exec/imgacquisition.h"
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/tree.h"
 
 #include <math.h>
 

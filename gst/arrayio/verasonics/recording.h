@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/gstimgreader.h"
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/tree.h"
 
 /* Whether `path` is a MAT file with a workspace or RcvData, and no other variable is asked for. */
 gboolean gst_img_verasonics_claims (const gchar *path, const GstImgReadOptions *options);

@@ -2,7 +2,7 @@
 
 /* Reads the values of a MAT v5 file. An array is a tagged element that holds further ones: its
  * flags, its sizes, its name, and then its numbers or the arrays within it. */
-#include "gst/arrayio/formats/matstream.h"
+#include "gst/arrayio/mat/stream.h"
 
 #include <string.h>
 

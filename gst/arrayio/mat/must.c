@@ -2,7 +2,7 @@
 
 /* Channel data as MUST and PyMUST keep it: RF (sample, element, frame) and the struct param. */
 #include "common/gstimgacquisition.h"
-#include "gst/arrayio/formats/matreaders.h"
+#include "gst/arrayio/mat/readers.h"
 
 typedef struct {
   const gchar *path;

@@ -3,7 +3,7 @@
 /* Reads the values of a MAT v7.3 file, which is HDF5 with the sizes reversed. A cell holds object
  * references, which are followed only on demand. So does each field of a struct array. */
 #include "gst/arrayio/formats/h5.h"
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/tree.h"
 
 #define CACHE_SLOTS 100003
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Recognises MAT files, v5 to v7.3, and hands each to its reader. */
-#include "gst/arrayio/formats/mat.h"
+#include "gst/arrayio/mat/format.h"
 
 #include "common/formats/dense.h"
 #include "gst/arrayio/formats/formats.h"
-#include "gst/arrayio/formats/matreaders.h"
+#include "gst/arrayio/mat/readers.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Streams variables of MAT v5 files, and the samples in them or in a raw file. */
-#include "gst/arrayio/formats/matstream.h"
+#include "gst/arrayio/mat/stream.h"
 
 #include <zlib.h>
 

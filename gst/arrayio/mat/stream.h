@@ -3,8 +3,8 @@
 /* The bytes of one variable of a MAT v5 file, from its tag on, whether compressed or not. */
 #pragma once
 
-#include "gst/arrayio/formats/mat.h"
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/format.h"
+#include "gst/arrayio/mat/tree.h"
 
 typedef struct _GstImgMatStream GstImgMatStream;
 

@@ -3,7 +3,7 @@
 /* The readers of a MAT file that is no Verasonics recording. Their results outlive the tree. */
 #pragma once
 
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/tree.h"
 
 GstImgReader *gst_img_mat_read_must (GstImgMatTree *tree, GError **error);
 /* The array that `options` names, or else the only one. `layouts` says what else would have done.

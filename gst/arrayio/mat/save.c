@@ -6,8 +6,8 @@
  * leaving a damaged file on a full disk. */
 #include "common/formats/sidecar.h"
 #include "gst/arrayio/formats/formats.h"
-#include "gst/arrayio/formats/mat.h"
 #include "gst/arrayio/formats/variable.h"
+#include "gst/arrayio/mat/format.h"
 
 #define USER_BLOCK_BYTES 512
 #define HEADER_ROOM 8192

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Holds the values of a MAT file, whichever version reads them. */
-#include "gst/arrayio/formats/mattree.h"
+#include "gst/arrayio/mat/tree.h"
 
-#include "gst/arrayio/formats/matstream.h"
+#include "gst/arrayio/mat/stream.h"
 
 #include <string.h>
 

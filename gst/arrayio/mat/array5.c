@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Streams a numeric array of a MAT v5 file, a few entries along an axis at a time. */
-#include "gst/arrayio/formats/matstream.h"
+#include "gst/arrayio/mat/stream.h"
 
 #include <math.h>
 
