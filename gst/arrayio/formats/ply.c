@@ -222,7 +222,7 @@ normalise_colors (gfloat *points, gsize count, gsize fields, const PlyType *type
   gfloat brightest = 0;
   for (gsize i = 0; i < count; i++)
     for (guint field = FIELD_RED; field <= FIELD_BLUE; field++)
-      brightest = MAX (brightest, points[i * fields + field]);
+      brightest = fmaxf (brightest, points[i * fields + field]);
 
   gfloat white = brightest >= 256 || type->size == 2 ? 65535 : 255;
   if (type->kind == PLY_REAL && brightest < 2)
@@ -233,7 +233,7 @@ normalise_colors (gfloat *points, gsize count, gsize fields, const PlyType *type
 }
 
 static gboolean
-read_vertices (Parser *parser, GstImgArray *cloud, gsize *dropped, GError **error)
+read_vertices (Parser *parser, GstImgArray *cloud, GError **error)
 {
   const PlyElement *vertex = parser->element;
   gint sources[FIELDS];
@@ -247,32 +247,27 @@ read_vertices (Parser *parser, GstImgArray *cloud, gsize *dropped, GError **erro
         error, "there is not enough memory for %" G_GUINT64_FORMAT " vertices", vertex->count);
 
   g_autofree gdouble *values = g_new0 (gdouble, vertex->properties->len + 1);
-  gsize kept = 0;
   for (parser->record = 0; parser->record < vertex->count; parser->record++) {
     if (!take_record (parser, values, error))
       return FALSE;
 
-    gboolean finite = TRUE;
     for (guint field = 0; field < fields; field++) {
       const gdouble value = sources[field] < 0 ? 1 : values[sources[field]];
 
-      finite &= fabs (value) <= G_MAXFLOAT;
-      points[kept * fields + field] = finite ? (gfloat) value : 0;
+      points[parser->record * fields + field] = fabs (value) <= G_MAXFLOAT ? (gfloat) value : NAN;
     }
-    kept += finite;
   }
 
   if (sources[FIELD_RED] >= 0)
-    normalise_colors (points, kept, fields, property_at (vertex, sources[FIELD_RED])->type);
-  *dropped = vertex->count - kept;
-  cloud->size = kept * fields * sizeof (gfloat);
+    normalise_colors (
+        points, vertex->count, fields, property_at (vertex, sources[FIELD_RED])->type);
+  cloud->size = vertex->count * fields * sizeof (gfloat);
   cloud->info = gst_img_info_new (GST_IMG_TYPE_FLOAT32, "point:field", (gsize[]){ 0, fields });
   return TRUE;
 }
 
 static gboolean
-read_elements (
-    const PlyHeader *header, PlyCursor data, GstImgArray *cloud, gsize *dropped, GError **error)
+read_elements (const PlyHeader *header, PlyCursor data, GstImgArray *cloud, GError **error)
 {
   Parser parser = { .encoding = header->encoding, .data = data };
 
@@ -281,7 +276,7 @@ read_elements (
     const gboolean wanted = !cloud->info && g_str_equal (parser.element->name, "vertex");
 
     if (!check_count (&parser, error) ||
-        !(wanted ? read_vertices (&parser, cloud, dropped, error) : skip_element (&parser, error)))
+        !(wanted ? read_vertices (&parser, cloud, error) : skip_element (&parser, error)))
       return FALSE;
   }
   if (!cloud->info)
@@ -294,7 +289,7 @@ read_elements (
 }
 
 GstImgArray *
-gst_img_ply_parse (const gchar *bytes, gsize size, gsize *dropped, GError **error)
+gst_img_ply_parse (const gchar *bytes, gsize size, GError **error)
 {
   PlyCursor cursor = { bytes, size > 0 ? bytes + size : bytes };
   g_autoptr (PlyHeader) header = ply_header_parse (&cursor, error);
@@ -302,7 +297,7 @@ gst_img_ply_parse (const gchar *bytes, gsize size, gsize *dropped, GError **erro
     return NULL;
 
   GstImgArray *cloud = g_new0 (GstImgArray, 1);
-  if (!read_elements (header, cursor, cloud, dropped, error))
+  if (!read_elements (header, cursor, cloud, error))
     g_clear_pointer (&cloud, gst_img_array_free);
   return cloud;
 }
@@ -369,15 +364,12 @@ open_file (const gchar *path, const GstImgReadOptions *options, GError **error)
     return NULL;
   }
 
-  gsize dropped = 0;
-  GstImgArray *cloud = gst_img_ply_parse (
-      g_mapped_file_get_contents (file), g_mapped_file_get_length (file), &dropped, error);
+  GstImgArray *cloud =
+      gst_img_ply_parse (g_mapped_file_get_contents (file), g_mapped_file_get_length (file), error);
   if (!cloud) {
     g_prefix_error (error, "Cannot read %s as PLY: ", path);
     return NULL;
   }
-  if (dropped > 0)
-    GST_WARNING ("%s: left out %zu vertices that are not finite", path, dropped);
 
   PlyReader *reader = g_new0 (PlyReader, 1);
   reader->parent = (GstImgReader){ .info = gst_img_info_copy (cloud->info),
