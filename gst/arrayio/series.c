@@ -17,6 +17,8 @@ typedef struct {
   GstImgNumbering *numbering;
   gchar *axes, *variable;
   guint64 first_number;
+  guint model; /* the file that gave the series its layout */
+  gboolean model_is_empty;
   GArray *ends; /* of guint64: for each file, the step after its last */
   GstImgMatTree *workspace; /* that describes blocks of Verasonics samples, once one needs it */
 
@@ -47,6 +49,16 @@ is_cloud (const GstImgInfo *info)
   return gst_img_info_find (info, "point") == 0;
 }
 
+/* Writers declare no colours for a cloud with no points, so its layout says nothing. */
+static gboolean
+is_empty_cloud (GstImgReader *file)
+{
+  gsize bytes;
+
+  return is_cloud (file->info) && gst_img_info_is_variable (file->info) && file->steps == 1 &&
+      file->measure (file, 0, &bytes, NULL) && bytes == 0;
+}
+
 /* Caps that the files of one series must agree on. */
 static GstCaps *
 shared_caps (const GstImgInfo *info, gboolean any_count)
@@ -60,15 +72,18 @@ shared_caps (const GstImgInfo *info, gboolean any_count)
 }
 
 static gboolean
-check_member (const Series *self, const gchar *path, const GstImgInfo *info, gboolean any_count,
-    GError **error)
+check_member (
+    const Series *self, const gchar *path, GstImgReader *file, gboolean any_count, GError **error)
 {
+  const GstImgInfo *info = file->info;
   g_autoptr (GstCaps) expected = shared_caps (self->reader.info, any_count);
   g_autoptr (GstCaps) found = shared_caps (info, any_count);
-  if (gst_caps_is_strictly_equal (expected, found))
+  if (gst_caps_is_strictly_equal (expected, found) ||
+      (any_count && is_cloud (self->reader.info) && is_empty_cloud (file)))
     return TRUE;
 
-  g_autofree gchar *first = gst_img_numbering_path (self->numbering, self->first_number);
+  g_autofree gchar *first =
+      gst_img_numbering_path (self->numbering, self->first_number + self->model);
   g_autofree gchar *ours = gst_img_info_describe (self->reader.info);
   g_autofree gchar *theirs = gst_img_info_describe (info);
   if (g_str_equal (ours, theirs))
@@ -118,7 +133,7 @@ select_file (Series *self, guint64 step, GError **error)
   g_autofree gchar *path = gst_img_numbering_path (self->numbering, self->first_number + index);
   g_autoptr (GstImgReader) file = open_member (self, path, error);
   if (!file ||
-      !check_member (self, path, file->info, gst_img_info_is_variable (self->reader.info), error))
+      !check_member (self, path, file, gst_img_info_is_variable (self->reader.info), error))
     return FALSE;
 
   self->file_first = steps_before (self, index);
@@ -175,9 +190,15 @@ add_member (Series *self, const gchar *path, GError **error)
   if (!file)
     return FALSE;
 
-  if (!reader->info)
+  if (!reader->info || (self->model_is_empty && is_cloud (file->info))) {
+    g_clear_pointer (&reader->info, gst_img_info_free);
     reader->info = gst_img_info_copy (file->info);
-  if (!check_member (self, path, file->info, TRUE, error))
+    if (self->model_is_empty)
+      reader->info->axes[0].size = 0;
+    self->model = self->ends->len;
+    self->model_is_empty = is_empty_cloud (file);
+  }
+  if (!check_member (self, path, file, TRUE, error))
     return FALSE;
   if (file->info->axes[0].size != reader->info->axes[0].size)
     reader->info->axes[0].size = 0;
