@@ -2,8 +2,10 @@
 
 /* PLY files through arrayfilesrc: the dialects that writers produce, and damaged files. */
 
+#include "common/gstimgcounters.h"
 #include "tests/support/imgtest.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -11,6 +13,9 @@
 #define TEXT "ply\nformat ascii 1.0\n"
 #define ONE_VERTEX TEXT "element vertex 1\n" XYZ
 #define RGB(type) "property " type " red\nproperty " type " green\nproperty " type " blue\n"
+#define OPENHOLO \
+  TEXT "element color 1\nproperty int channel\nelement vertex 1\n" XYZ RGB ( \
+      "uchar") "property Real phase\n"
 #define BYTES(literal) literal, sizeof (literal) - 1
 /* 1, 2 and 3, the first of which starts with a line feed. */
 #define BINARY_POINT "\n\0\x80\x3f\0\0\0\x40\0\0\x40\x40"
@@ -52,11 +57,7 @@ static const struct {
                       "property uint8 diffuse_red\nend_header\n1 2 3 0 51 255\n"),
       6, { 1, 2, 3, 1, 0.2F, 0 } },
   { BYTES (ONE_VERTEX "property float phase\nend_header\n1 2 3 4\n"), 7, { 1, 2, 3, 1, 1, 1, 4 } },
-  { BYTES (TEXT "element color 1\nproperty int channel\nelement vertex 1\n" XYZ RGB (
-        "uchar") "property Real phase\nend_header\n3\n1 2 3 0 0 255 0.5\n"),
-      7, { 1, 2, 3, 0, 0, 1, 0.5F } },
-  { BYTES (TEXT "element vertex 4\n" XYZ "end_header\nnan 0 0\n1 2 3\n0 1e60 0\n0 0 -1.#IND\n"), 3,
-      { 1, 2, 3 } },
+  { BYTES (OPENHOLO "end_header\n3\n1 2 3 0 0 255 0.5\n"), 7, { 1, 2, 3, 0, 0, 1, 0.5F } },
   { BYTES (
         "ply\nformat binary_little_endian 1.0\nelement vertex 1\n" XYZ "end_header\n" BINARY_POINT),
       3, { 1, 2, 3 } },
@@ -78,6 +79,105 @@ GST_START_TEST (reads_each_dialect)
   fail_unless_equals_uint64 (cloud->size, dialects[__i__].fields * sizeof (gfloat));
   for (gsize i = 0; i < dialects[__i__].fields; i++)
     fail_unless (fabsf (((const gfloat *) cloud->data)[i] - dialects[__i__].point[i]) < 1e-5F);
+}
+GST_END_TEST;
+
+GST_START_TEST (passes_on_what_is_not_finite)
+{
+  g_autoptr (GPtrArray) clouds = img_test_collect ("arrayfilesrc location=%s",
+      write_file (BYTES (TEXT "element vertex 2\n" XYZ RGB (
+          "float") "end_header\n1 2 3 255 51 0\nnan 1e60 -1.#IND inf -inf 1.#QNAN\n")));
+  const GstImgArray *cloud = clouds->pdata[0];
+  const gfloat *values = cloud->data;
+
+  fail_unless_equals_uint64 (cloud->size, 12 * sizeof (gfloat));
+  fail_unless (img_test_error (values, (gdouble[]){ 1, 2, 3, 1, 0.2, 0 }, 6) < 1e-6);
+  for (gsize i = 6; i < 12; i++)
+    fail_unless (isnan (values[i]));
+}
+GST_END_TEST;
+
+/* Few machines have such a locale installed, so the test compiles one. */
+static void
+use_decimal_comma (void)
+{
+  const gchar *command[] = { "localedef", "-i", "de_DE", "-f", "ISO-8859-1",
+    img_test_path ("comma"), NULL };
+
+  g_spawn_sync (
+      NULL, (gchar **) command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
+  g_setenv ("LOCPATH", img_test_path (""), TRUE);
+  fail_unless (setlocale (LC_NUMERIC, "comma") != NULL, "This test needs the package locales");
+  g_unsetenv ("LOCPATH");
+  fail_unless_equals_string (localeconv ()->decimal_point, ",");
+}
+
+GST_START_TEST (reads_the_same_with_a_decimal_comma_and_any_line_ending)
+{
+  static const gchar *const endings[] = { "\n", "\r\n", "\r" };
+  static const gdouble truth[] = { 1.5, -0.25, 3.125e-2, 1, 0.2, 0, 0.75 };
+  g_auto (GStrv) lines =
+      g_strsplit (OPENHOLO "end_header\n3\n1.5 -0.25 3.125e-2 255 51 0 0.75\n", "\n", -1);
+
+  use_decimal_comma ();
+  for (guint i = 0; i < G_N_ELEMENTS (endings); i++) {
+    g_autofree gchar *text = g_strjoinv (endings[i], lines);
+    g_autoptr (GPtrArray) clouds =
+        img_test_collect ("arrayfilesrc location=%s", write_file (text, strlen (text)));
+    const GstImgArray *cloud = clouds->pdata[0];
+
+    fail_unless_equals_uint64 (cloud->size, G_N_ELEMENTS (truth) * sizeof (gfloat));
+    fail_unless (img_test_error (cloud->data, truth, G_N_ELEMENTS (truth)) < 1e-6);
+  }
+  (void) setlocale (LC_NUMERIC, "C");
+}
+GST_END_TEST;
+
+/* An empty cloud's writer may declare no colours, or no properties at all. */
+static void
+write_member (guint number, guint count)
+{
+  g_autofree gchar *name = g_strdup_printf ("series-%05u.ply", number);
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  g_string_printf (text, TEXT "element vertex %u\n%send_header\n", count,
+      count > 0        ? XYZ RGB ("uchar")
+          : number % 2 ? XYZ
+                       : "");
+  for (guint i = 0; i < count; i++)
+    g_string_append_printf (text, "%u %u %u 255 128 64\n", i % 17, i % 13, i % 7);
+  fail_unless (g_file_set_contents (img_test_path (name), text->str, -1, NULL));
+}
+
+/* How often a line allocates for the first `frames` files, each of which is lit unless empty. */
+static gint64
+play_series (const guint *counts, guint frames)
+{
+  const gint64 before = gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS);
+  g_autoptr (GPtrArray) fields = img_test_collect (
+      "arrayfilesrc location=%s num-buffers=%u ! cudawrp width=40 height=30 distance=0.002",
+      img_test_path ("series-%05d.ply"), frames);
+
+  fail_unless_equals_int (fields->len, frames);
+  for (guint frame = 0; frame < frames; frame++) {
+    const GstImgArray *field = fields->pdata[frame];
+    gdouble sum = 0;
+
+    for (gsize i = 0; i < field->size / sizeof (gfloat); i++)
+      sum += fabsf (((const gfloat *) field->data)[i]);
+    fail_unless (counts[frame] > 0 ? sum > 0 : sum == 0, "frame %u sums to %g", frame, sum);
+  }
+  return gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS) - before;
+}
+
+GST_START_TEST (a_series_allocates_nothing_once_its_largest_cloud_has_passed)
+{
+  static const guint counts[] = { 0, 20, 900, 0, 3, 850, 1, 900, 0, 0, 400, 899, 0 };
+
+  for (guint i = 0; i < G_N_ELEMENTS (counts); i++)
+    write_member (i, counts[i]);
+  const gint64 at_first = play_series (counts, 4);
+  fail_unless_equals_int64 (play_series (counts, G_N_ELEMENTS (counts)), at_first);
 }
 GST_END_TEST;
 
@@ -135,6 +235,9 @@ ply_suite (void)
 
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, reads_each_dialect, 0, G_N_ELEMENTS (dialects));
+  tcase_add_test (tests, passes_on_what_is_not_finite);
+  tcase_add_test (tests, reads_the_same_with_a_decimal_comma_and_any_line_ending);
+  tcase_add_test (tests, a_series_allocates_nothing_once_its_largest_cloud_has_passed);
   tcase_add_loop_test (tests, names_each_fault, 0, G_N_ELEMENTS (faults));
   tcase_add_test (tests, notices_a_cut_anywhere);
   tcase_add_test (tests, refuses_other_axes);
