@@ -1,0 +1,83 @@
+"""A real depth camera's pair of pictures, through rgbdpoints to a replay."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from reference.holography import Optics
+from support.launching import collect, launch
+
+
+def source(color, depth, properties=""):
+    return (
+        f"filesrc location={color} ! pngdec ! rgbd.color "
+        f"filesrc location={depth} ! pngdec ! rgbd.depth rgbdpoints name=rgbd {properties}"
+    )
+
+
+@pytest.fixture(scope="module")
+def pair(sample):
+    return [sample(f"holography/rgbd/TUM_{name}.png") for name in ("color", "depth")]
+
+
+def measured(pair):
+    """Column, row, metres and three amplitudes of each pixel that has a depth."""
+    coded, levels = (np.asarray(Image.open(path)) for path in pair)
+    rows, columns = np.nonzero(levels)
+    coded = coded[rows, columns] / 255
+    intensity = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
+    return columns, rows, levels[rows, columns] / 5000, np.sqrt(intensity)
+
+
+def z_of(metres, near, far):
+    return (1 / np.clip(metres, near, far) - 1 / far) / (1 / near - 1 / far) - 0.5
+
+
+@pytest.mark.parametrize("limits", [None, (1.8, 3)])
+def test_tum_points_match_numpy(limits, pair, tmp_path):
+    columns, rows, metres, amplitudes = measured(pair)
+    near, far = limits or np.percentile(metres, [1, 99], method="nearest")
+    truth = np.column_stack(
+        [(columns - 319.5) / 320, (239.5 - rows) / 320, z_of(metres, near, far), amplitudes]
+    )
+    if limits:
+        truth = truth[(metres >= near) & (metres <= far)]
+    properties = f"depth-scale=2e-4 near={near} far={far}" if limits else ""
+    points = collect(source(*pair, properties), tmp_path)
+    np.testing.assert_allclose(points[:-8], truth, atol=1e-5)
+
+
+def test_tum_replays_upright_and_sharply_at_its_depths(pair, tmp_path):
+    # At this size the points fall on every second pixel.
+    optics = Optics(size=(1422, 1080), wavelengths=(638e-9,), distance=0.02)
+    launch(f"{source(*pair)} ! {optics.element} ! arrayfilesink location=desk.npy", tmp_path)
+    columns, rows, metres, amplitudes = measured(pair)
+    z = 5e-3 * z_of(metres, *np.percentile(metres, [1, 99]))
+    x, y = 711 + 2 * columns - 639, 540 + 2 * rows - 479
+
+    depths = np.array([-2.4e-3, -0.6e-3, 0.7e-3, 2.2e-3])
+    replay = "arrayfilesrc location=desk.npy ! cudapropagate distance={}"
+    stack = [collect(replay.format(depth - optics.distance), tmp_path)[0, y, x] for depth in depths]
+    for index, depth in enumerate(depths):
+        there = np.abs(z - depth) < 0.1e-3
+        # A focused point peaks at 0.64 of its amplitude. Out of focus, it is lost in speckle.
+        gains = np.abs(stack)[:, there] / np.maximum(amplitudes[there, 0], 0.02) / 0.64
+        errors = np.median(np.abs(gains - 1), axis=1)
+        assert errors[index] < 0.2 and np.delete(errors, index).min() > 2 * errors[index]
+
+
+def test_numbered_pairs_keep_their_order_and_their_framing(tmp_path):
+    """One lit pixel stays where it is in the replay, whatever else the sensor sees."""
+    for number in range(3):
+        color, depth = np.zeros((30, 40, 3), np.uint8), np.zeros((30, 40), np.uint16)
+        color[5, 10], depth[5, 10] = 80 * (number + 1), 1000
+        depth[10 : 10 + 10 * number, 12 : 12 + 14 * number] = 1000 + 500 * number
+        Image.fromarray(color).save(tmp_path / f"color-{number}.png")
+        Image.fromarray(depth).save(tmp_path / f"depth-{number}.png")
+    files = "multifilesrc location={0}-%d.png caps=image/png ! pngdec ! rgbd.{0} "
+    line = files.format("color") + files.format("depth") + "rgbdpoints name=rgbd near=1 far=3"
+    optics = Optics(size=(89, 80), wavelengths=(520e-9,), distance=0.004)
+    replay = collect(f"{line} ! {optics.element} ! cudapropagate distance=-0.0015", tmp_path)
+    replay = np.abs(replay[:, 0])
+    assert [np.unravel_index(frame.argmax(), frame.shape) for frame in replay] == [(21, 25)] * 3
+    np.testing.assert_allclose(replay[:, 21, 25], 0.64 * np.array([0.283, 0.593, 0.933]), rtol=0.02)
