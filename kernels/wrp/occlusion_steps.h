@@ -34,8 +34,8 @@ IMG_BEGIN_DECLS
 #endif
 
 typedef struct {
-  double cells; /* of the depth buffer, per unit of the cloud */
-  double periods; /* of the Morton lattice, per unit of the cloud */
+  double cells; /* of the depth buffer, per unit of the turned cloud */
+  double periods[3]; /* of the Morton lattice, per unit of a point's own x, y and z */
   float radius; /* the view's, in cells; 0 to follow the spacing */
 } ImgCoverScales;
 
@@ -73,6 +73,12 @@ img_cover_cells (const ImgCover *cover)
   return (size_t) cover->side * cover->side;
 }
 
+IMG_INLINE double
+img_cover_length (double x, double y, double z)
+{
+  return sqrt (x * x + y * y + z * z);
+}
+
 /* The lattice's period is a power of two and it is tied to the cloud's own axes, so the points keep
  * their neighbours, and hence their radii, as the view turns. */
 IMG_INLINE void
@@ -84,12 +90,17 @@ img_cover_find_scales (const ImgWrpCloud *cloud, const ImgCover *cover)
     extent[axis] = fmax (0.0, bounds->high[axis] - bounds->low[axis]);
 
   const double width = fmax (extent[IMG_X], extent[IMG_Y]);
-  const double diagonal = hypot (hypot (extent[IMG_X], extent[IMG_Y]), extent[IMG_Z]);
+  const double diagonal = img_cover_length (extent[IMG_X], extent[IMG_Y], extent[IMG_Z]);
   const double metres = fabs (cover->pose->scale[IMG_X]) * cloud->params.optics.pitch[IMG_X];
   ImgCoverScales *scales = cover->scales;
 
   scales->cells = width > 0 ? (cover->side - 1) / width : 0;
-  scales->periods = diagonal > 0 ? exp2 (-ceil (log2 (diagonal))) : 0;
+  for (int axis = 0; axis < 3; axis++) {
+    /* The rotation may stretch an axis. Rounding keeps that from varying with the angle. */
+    const float stretch = (float) img_cover_length (
+        cloud->rotation[0][axis], cloud->rotation[1][axis], cloud->rotation[2][axis]);
+    scales->periods[axis] = diagonal > 0 ? stretch * exp2 (-ceil (log2 (diagonal))) : 0;
+  }
   scales->radius = metres > 0 ? (float) (cloud->view.occlusion_radius / metres * scales->cells) : 0;
 }
 
@@ -120,7 +131,7 @@ img_cover_key (const ImgWrpCloud *cloud, const ImgCover *cover, uint32_t index)
   if (img_cover_takes_part (cloud, point)) {
     key = 0;
     for (int axis = 0; axis < 3; axis++) {
-      const double periods = point[axis] * cover->scales->periods;
+      const double periods = point[axis] * cover->scales->periods[axis];
       key |= img_cover_space_bits ((uint32_t) ((periods - floor (periods)) * steps) % steps)
           << axis;
     }
