@@ -27,6 +27,7 @@ GST_DEBUG_CATEGORY_STATIC (rgbd_points_debug);
 /* How long a live depth frame waits for its colour: half a frame at 25 a second. */
 #define PATIENCE (20 * GST_MSECOND)
 #define DEFAULT_RATE 30
+#define LINKING_MILLISECONDS 2000
 
 /* The preferred formats come first. The rest are let in so that an error can name them. */
 #define COLOR_CAPS GST_VIDEO_CAPS_MAKE (GST_VIDEO_FORMATS_ALL)
@@ -239,19 +240,41 @@ gst_img_rgbd_points_get_next_time (GstAggregator *base)
   return self->color.held.buffer ? next_time (&self->depth) : GST_CLOCK_TIME_NONE;
 }
 
+/* With a pad forgotten, the pipeline would wait for ever in silence. It is no error, because a
+ * decoder links its pad only once it has data. */
+static void
+warn_if_left_unlinked (GstAggregator *base, GstPad *pad)
+{
+  for (gint waited = 0; !gst_pad_is_linked (pad) && gst_pad_is_active (base->srcpad); waited++) {
+    if (waited == LINKING_MILLISECONDS) {
+      GST_ELEMENT_WARNING (base, CORE, PAD,
+          ("Pad %s is not linked, and nothing comes out until both color and depth are",
+              GST_PAD_NAME (pad)),
+          (NULL));
+      return;
+    }
+    g_usleep (G_TIME_SPAN_MILLISECOND);
+  }
+}
+
 static gboolean
 gst_img_rgbd_points_sink_event (GstAggregator *base, GstAggregatorPad *pad, GstEvent *event)
 {
   GstImgRgbdPoints *self = GST_IMG_RGBD_POINTS (base);
   Input *input = pad == self->color.pad ? &self->color : &self->depth;
+  const Input *other = pad == self->color.pad ? &self->depth : &self->color;
   GstCaps *caps;
 
+  if (GST_EVENT_TYPE (event) == GST_EVENT_STREAM_START && !other->has_begun)
+    warn_if_left_unlinked (base, GST_PAD (other->pad));
   if (GST_EVENT_TYPE (event) != GST_EVENT_CAPS)
     return GST_AGGREGATOR_CLASS (gst_img_rgbd_points_parent_class)->sink_event (base, pad, event);
 
   gst_event_parse_caps (event, &caps);
   const gboolean is_video = gst_video_info_from_caps (&input->info, caps);
   gst_event_unref (event);
+  /* Both fields go into one cloud. */
+  input->info.interlace_mode = GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
   gst_pad_mark_reconfigure (base->srcpad);
   return is_video;
 }

@@ -397,7 +397,9 @@ GST_END_TEST;
 GST_START_TEST (a_camera_plays_through_cudawrp)
 {
   g_autoptr (GPtrArray) fields = img_test_collect (TWO_SOURCES,
-      "videotestsrc is-live=true num-buffers=3 ! video/x-raw,format=YUY2,framerate=30/1",
+      "videotestsrc is-live=true num-buffers=3 ! "
+      "video/x-raw,format=YUY2,interlace-mode=interleaved,"
+      "framerate=30/1",
       "videotestsrc is-live=true num-buffers=6 ! " VIDEO ("GRAY16_LE") ",framerate=60/1",
       "! cudawrp width=40 height=30 distance=0.002");
 
@@ -420,12 +422,30 @@ static const struct {
   { STILL ("RGB"),
       "fakesrc num-buffers=1 sizetype=fixed sizemax=10 ! " VIDEO ("GRAY8") ",framerate=1/1", "",
       "depth|10 bytes|252" },
+  { STILL ("RGB") " ! capssetter caps=video/x-raw,height=90", STILL ("GRAY8"), "",
+      "color|25 x 90" },
 };
 
 GST_START_TEST (names_each_fault)
 {
   img_test_launch_fails (faults[__i__].words, TWO_SOURCES " ! fakesink", faults[__i__].color,
       faults[__i__].depth, faults[__i__].properties);
+}
+GST_END_TEST;
+
+GST_START_TEST (names_a_forgotten_pad)
+{
+  g_autoptr (GstElement) pipeline =
+      gst_parse_launch (STILL ("RGB") " ! rgbd.color rgbdpoints name=rgbd ! fakesink", NULL);
+  g_autoptr (GError) warning = NULL;
+
+  gst_element_set_state (pipeline, GST_STATE_PLAYING);
+  g_autoptr (GstMessage) message =
+      gst_bus_timed_pop_filtered (GST_ELEMENT_BUS (pipeline), PATIENCE, GST_MESSAGE_WARNING);
+  gst_element_set_state (pipeline, GST_STATE_NULL);
+  fail_unless (message != NULL);
+  gst_message_parse_warning (message, &warning, NULL);
+  fail_unless (strstr (warning->message, "depth is not linked") != NULL);
 }
 GST_END_TEST;
 
@@ -447,6 +467,7 @@ rgbdpoints_suite (void)
   tcase_add_test (tests, live_depth_goes_on_while_color_stalls);
   tcase_add_test (tests, a_camera_plays_through_cudawrp);
   tcase_add_loop_test (tests, names_each_fault, 0, G_N_ELEMENTS (faults));
+  tcase_add_test (tests, names_a_forgotten_pad);
   return suite;
 }
 

@@ -95,10 +95,9 @@ prepare (GstImgRgbd *self, const GstVideoInfo *color, const GstVideoInfo *depth,
   self->levels = g_new (guint16, (gsize) self->width * self->height);
   self->row_starts = g_new0 (gsize, self->height + 1);
 
-  /* The converter changes neither the frame rate nor the interlacing. */
+  /* The converter insists on equal frame rates. */
   GstVideoInfo rgbx;
-  gst_video_info_set_interlaced_format (
-      &rgbx, GST_VIDEO_FORMAT_RGBx, color->interlace_mode, self->width, self->height);
+  gst_video_info_set_format (&rgbx, GST_VIDEO_FORMAT_RGBx, self->width, self->height);
   rgbx.fps_n = color->fps_n;
   rgbx.fps_d = color->fps_d;
 
@@ -119,7 +118,15 @@ static gboolean
 map_picture (GstVideoFrame *frame, const GstImgPicture *picture, const gchar *pad, GError **error)
 {
   const GstVideoInfo *info = &picture->info;
+  const GstVideoMeta *meta = gst_buffer_get_video_meta (picture->buffer);
 
+  if (meta &&
+      (meta->format != GST_VIDEO_INFO_FORMAT (info) || meta->width < (guint) info->width ||
+          meta->height < (guint) info->height))
+    return gst_img_fail_format (error,
+        "Pad %s has a frame of %u x %u pixels of %s, but its caps say %d x %d of %s", pad,
+        meta->width, meta->height, gst_video_format_to_string (meta->format), info->width,
+        info->height, GST_VIDEO_INFO_NAME (info));
   return gst_video_frame_map (frame, info, picture->buffer, GST_MAP_READ) ||
       gst_img_fail_format (error,
           "Pad %s has a buffer of %zu bytes, but expected %zu for %d x %d pixels of %s", pad,
