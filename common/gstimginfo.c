@@ -176,6 +176,26 @@ parse_array (GstImgInfo *info, const GstStructure *structure, GError **error)
   return parse_axes (info, structure, error) && gst_img_info_validate (info, error);
 }
 
+static gboolean
+copy_field (GQuark name, const GValue *value, gpointer to)
+{
+  if (!gst_structure_id_has_field (to, name))
+    gst_structure_id_set_value (to, name, value);
+  return TRUE;
+}
+
+/* Keeps the fields that GstVideoInfo has no place for. */
+static void
+keep_video_fields (GstImgInfo *info, const GstStructure *structure)
+{
+  g_autoptr (GstCaps) plain = gst_video_info_to_caps (&info->video);
+  const GstStructure *known = gst_caps_get_structure (plain, 0);
+
+  gst_structure_foreach (structure, copy_field, info->fields);
+  for (gint i = 0; i < gst_structure_n_fields (known); i++)
+    gst_structure_remove_field (info->fields, gst_structure_nth_field_name (known, i));
+}
+
 GstImgInfo *
 gst_img_info_from_caps (const GstCaps *caps, GError **error)
 {
@@ -189,6 +209,7 @@ gst_img_info_from_caps (const GstCaps *caps, GError **error)
   } else if (structure && gst_structure_has_name (structure, "video/x-raw") &&
       gst_video_info_from_caps (&info->video, caps)) {
     info->is_video = TRUE;
+    keep_video_fields (info, structure);
   } else {
     g_autofree gchar *text = gst_caps_to_string (caps);
     gst_img_fail_layout (error, "Expected fixed caps of an array or of raw video, not %s", text);
@@ -198,14 +219,6 @@ gst_img_info_from_caps (const GstCaps *caps, GError **error)
   return g_steal_pointer (&info);
 }
 
-static gboolean
-copy_field (GQuark name, const GValue *value, gpointer to)
-{
-  if (!gst_structure_id_has_field (to, name))
-    gst_structure_id_set_value (to, name, value);
-  return TRUE;
-}
-
 GstCaps *
 gst_img_info_to_caps (const GstImgInfo *info)
 {
@@ -213,7 +226,9 @@ gst_img_info_to_caps (const GstImgInfo *info)
     GstVideoInfo video = info->video;
     video.fps_n = info->fps_n;
     video.fps_d = info->fps_d;
-    return gst_video_info_to_caps (&video);
+    GstCaps *caps = gst_video_info_to_caps (&video);
+    gst_structure_foreach (info->fields, copy_field, gst_caps_get_structure (caps, 0));
+    return caps;
   }
 
   g_autofree gchar *axes = name_axes (info, 0);
