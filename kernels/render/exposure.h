@@ -79,18 +79,22 @@ img_meter_target (const uint32_t *bins, uint32_t count, uint32_t peak, float cli
 
 /* The white level after one more frame. It holds while the target stays within a tenth of it, so
  * noise does not flicker; it then follows over about ten frames, but never lags far enough to leave
- * a frame black or burnt out. A frame with no light changes nothing. */
+ * a frame black or burnt out. */
 IMG_INLINE float
-img_meter_follow (float white, const uint32_t *bins, uint32_t count, uint32_t peak, float clipping)
+img_meter_approach (float white, float target)
 {
-  if (count == 0)
-    return white;
-
-  float target = img_meter_target (bins, count, peak, clipping);
   if (white == 0)
     return target;
 
   float ratio = img_clamp (white / target, 0.5f, 3.0f);
   float excess = ratio / img_clamp (ratio, 1 / 1.1f, 1.1f);
   return excess == 1 ? white : img_clamp (target * ratio * powf (excess, -0.1f), 0, FLT_MAX);
+}
+
+/* The same from a histogram. A frame with no light changes nothing. */
+IMG_INLINE float
+img_meter_follow (float white, const uint32_t *bins, uint32_t count, uint32_t peak, float clipping)
+{
+  return count == 0 ? white
+                    : img_meter_approach (white, img_meter_target (bins, count, peak, clipping));
 }
