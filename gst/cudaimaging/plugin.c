@@ -15,6 +15,8 @@ plugin_init (GstPlugin *plugin)
   registered &= GST_ELEMENT_REGISTER (cudafft, plugin);
   registered &= GST_ELEMENT_REGISTER (cudapropagate, plugin);
   registered &= GST_ELEMENT_REGISTER (cudarender, plugin);
+  registered &= GST_ELEMENT_REGISTER (cudaslmdecode, plugin);
+  registered &= GST_ELEMENT_REGISTER (cudaslmencode, plugin);
   registered &= GST_ELEMENT_REGISTER (cudasrad, plugin);
   registered &= GST_ELEMENT_REGISTER (cudawrp, plugin);
   return registered;
