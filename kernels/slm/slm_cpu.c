@@ -55,31 +55,28 @@ mask (ImgExec *exec, const ImgSlmBand *band, ImgComplex *spectrum)
   return true;
 }
 
-IMG_INLINE uint32_t
-higher_peak (uint32_t peak, const ImgComplex *field, int index)
+IMG_VECTORISED static float
+meter_run (const ImgComplex *field, int count, float peak)
 {
-  const uint32_t bits = img_float_bits (img_slm_polar (img_slm_sample (field, index)).magnitude);
+  float magnitudes[RUN];
 
-  return bits > peak ? bits : peak;
-}
-
-IMG_VECTORISED static uint32_t
-meter_run (const ImgComplex *field, int count, uint32_t peak)
-{
   for (int i = 0; i < count; i++)
-    peak = higher_peak (peak, field, i);
+    magnitudes[i] = img_slm_polar (img_slm_sample (field, i)).magnitude;
+#pragma omp simd reduction(max : peak)
+  for (int i = 0; i < count; i++)
+    peak = img_larger (peak, magnitudes[i]);
   return peak;
 }
 
 static bool
 meter (ImgExec *exec, const ImgComplex *field, size_t count, ImgSlmMeter *state)
 {
-  uint32_t peak = 0;
+  float peak = 0;
 
 #pragma omp parallel for reduction(max : peak)
   for (size_t start = 0; start < count; start += RUN)
     peak = meter_run (field + start, run_length (start, count), peak);
-  state->peak = peak;
+  state->peak = img_float_bits (peak);
   img_slm_follow (state);
   return true;
 }
