@@ -143,14 +143,14 @@ img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance)
 }
 
 bool
-img_propagator_finish (ImgExec *exec, ImgPropagator *self, ImgComplex *out)
+img_propagator_finish (ImgExec *exec, ImgPropagator *self, bool adds, ImgComplex *out)
 {
   const ImgGrid *grid = &self->plans->grid;
   ImgComplex *kept = self->sum + (size_t) grid->offset[IMG_Y] * grid->size[IMG_X];
 
   return transform (exec, self->plans->columns, self->sum, IMG_FFT_INVERSE) &&
       transform (exec, self->plans->kept_rows, kept, IMG_FFT_INVERSE) &&
-      IMG_TABLE (img_propagate, exec)->crop (exec, &self->optics, grid, self->sum, out);
+      IMG_TABLE (img_propagate, exec)->crop (exec, &self->optics, grid, self->sum, adds, out);
 }
 
 bool
@@ -162,5 +162,5 @@ img_propagator_run (ImgExec *exec, ImgPropagator *self, const ImgComplex *in, Im
 
   return img_propagator_begin (exec, self, &grid, wavelength, distance) &&
       IMG_TABLE (img_propagate, exec)->pad (exec, &self->optics, &grid, in, self->sum) &&
-      img_propagator_add (exec, self, distance) && img_propagator_finish (exec, self, out);
+      img_propagator_add (exec, self, distance) && img_propagator_finish (exec, self, false, out);
 }

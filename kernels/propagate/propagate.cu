@@ -29,7 +29,7 @@ load_or_zero (const float2 *array, int width, int height, int x, int y)
 }
 
 __global__ void
-copy_window (const float2 *in, Window from, float2 *out, Window to)
+copy_window (const float2 *in, Window from, bool adds, float2 *out, Window to)
 {
   const int x = blockIdx.x * THREADS + threadIdx.x, top = blockIdx.y * ROWS;
   float2 values[ROWS];
@@ -38,6 +38,13 @@ copy_window (const float2 *in, Window from, float2 *out, Window to)
   for (int i = 0; i < ROWS; i++)
     values[i] = load_or_zero (
         in, from.width, from.height, x - to.left + from.left, top + i - to.top + from.top);
+  if (adds) {
+#pragma unroll
+    for (int i = 0; i < ROWS; i++) {
+      const float2 old = load_or_zero (out, to.width, to.height, x, top + i);
+      values[i] = { old.x + values[i].x, old.y + values[i].y };
+    }
+  }
 #pragma unroll
   for (int i = 0; i < ROWS; i++)
     if (x < to.width && top + i < to.height)
@@ -78,10 +85,10 @@ window_of (const ImgGrid *grid)
 }
 
 bool
-copy (ImgExec *exec, const ImgComplex *in, Window from, ImgComplex *out, Window to)
+copy (ImgExec *exec, const ImgComplex *in, Window from, bool adds, ImgComplex *out, Window to)
 {
   copy_window<<<blocks_for (to.width, to.height), THREADS, 0, img_stream (exec)>>> (
-      reinterpret_cast<const float2 *> (in), from, reinterpret_cast<float2 *> (out), to);
+      reinterpret_cast<const float2 *> (in), from, adds, reinterpret_cast<float2 *> (out), to);
   return img_launched (exec, "padding or cropping an optical field");
 }
 
@@ -89,7 +96,7 @@ bool
 pad (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, const ImgComplex *plane,
     ImgComplex *padded)
 {
-  return copy (exec, plane, window_of (optics), padded, window_of (grid));
+  return copy (exec, plane, window_of (optics), false, padded, window_of (grid));
 }
 
 bool
@@ -104,9 +111,9 @@ filter (ImgExec *exec, const ImgTransfer *transfer, const ImgComplex *spectrum, 
 
 bool
 crop (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, const ImgComplex *padded,
-    ImgComplex *plane)
+    bool adds, ImgComplex *plane)
 {
-  return copy (exec, padded, window_of (grid), plane, window_of (optics));
+  return copy (exec, padded, window_of (grid), adds, plane, window_of (optics));
 }
 
 } // namespace

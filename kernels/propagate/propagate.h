@@ -42,6 +42,7 @@ bool img_propagator_begin (ImgExec *exec, ImgPropagator *self, const ImgGrid *gr
 /* Where to write the whole grid of the next plane, zeros included. NULL on failure. */
 ImgComplex *img_propagator_input (ImgExec *exec, ImgPropagator *self);
 bool img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance);
-bool img_propagator_finish (ImgExec *exec, ImgPropagator *self, ImgComplex *out);
+/* Writes the result to `out`, or `adds` it to what is there. */
+bool img_propagator_finish (ImgExec *exec, ImgPropagator *self, bool adds, ImgComplex *out);
 
 IMG_END_DECLS

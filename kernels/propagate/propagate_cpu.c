@@ -55,15 +55,21 @@ filter (ImgExec *exec, const ImgTransfer *transfer, const ImgComplex *spectrum, 
 
 static bool
 crop (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, const ImgComplex *padded,
-    ImgComplex *plane)
+    bool adds, ImgComplex *plane)
 {
   const size_t width = optics->size[IMG_X];
 
 #pragma omp parallel for
   for (int y = 0; y < optics->size[IMG_Y]; y++) {
     const ImgComplex *line = padded + (size_t) (y + grid->offset[IMG_Y]) * grid->size[IMG_X];
+    const ImgComplex *from = line + grid->offset[IMG_X];
+    ImgComplex *to = plane + y * width;
 
-    memcpy (plane + y * width, line + grid->offset[IMG_X], width * sizeof *line);
+    if (adds)
+      for (size_t x = 0; x < width; x++)
+        to[x] = img_complex (to[x].re + from[x].re, to[x].im + from[x].im);
+    else
+      memcpy (to, from, width * sizeof *to);
   }
   return true;
 }

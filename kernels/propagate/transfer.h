@@ -26,7 +26,7 @@ typedef struct {
   bool (*filter) (
       ImgExec *exec, const ImgTransfer *transfer, const ImgComplex *spectrum, ImgComplex *sum);
   bool (*crop) (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid,
-      const ImgComplex *padded, ImgComplex *plane);
+      const ImgComplex *padded, bool adds, ImgComplex *plane);
 } ImgPropagateTable;
 
 extern const ImgPropagateTable img_propagate_cpu, img_propagate_cuda;

@@ -10,6 +10,7 @@
 #define NODES 128 /* midpoints over 0 < u < 1; the sum repeats every 2 * NODES pixels */
 #define MAX_SPREAD 32.0 /* pixels; with its tail, a kernel then ends within IMG_WRP_MAX_REACH */
 #define DEPTHS_PER_PIXEL 4.0 /* table steps for each pixel of spread */
+#define TYPICAL_FREQUENCY 0.43 /* near to the root mean square of u over the pupil */
 #define CROSS_TERM_LIMIT 4.5e-3
 /* The values of |d| that are tabulated. q is even in d. */
 #define DISTANCES (IMG_WRP_MAX_REACH * IMG_WRP_OFFSETS + 1)
@@ -47,14 +48,15 @@ widest_spread (const ImgOptics *optics, double wavelength)
       img_wrp_spread (optics, wavelength, IMG_X), img_wrp_spread (optics, wavelength, IMG_Y));
 }
 
-/* The product of the two factors lacks a phase of pi g sx^2 sy^2 / (2 lambda cos^3), whose root
- * mean square over the pupil is 0.07 of its value in the corner. */
+/* The product of the two factors lacks a phase of pi g (sx^2 - a^2) (sy^2 - b^2) / (2 lambda
+ * cos^3). The product of the brackets is 0.035 of the corner's sx^2 sy^2, both as a root mean
+ * square over the pupil and on the axis, which is all that reaches a distant hologram. */
 double
 img_wrp_max_gap (const ImgOptics *optics, double wavelength)
 {
   const double sines =
       nyquist_sine (optics, wavelength, IMG_X) * nyquist_sine (optics, wavelength, IMG_Y);
-  const double error_per_metre = 0.07 * IMG_PI * sines * sines /
+  const double error_per_metre = 0.035 * IMG_PI * sines * sines /
       (2 * wavelength * pow (steepest_cosine (optics, wavelength), 3));
 
   return fmin (CROSS_TERM_LIMIT / error_per_metre, MAX_SPREAD / widest_spread (optics, wavelength));
@@ -72,15 +74,22 @@ pupil (double u)
   return u < PUPIL_FLAT ? 1 : 0.5 + 0.5 * cos (IMG_PI * (u - PUPIL_FLAT) / (1 - PUPIL_FLAT));
 }
 
-/* Fills the lines of one depth. A depth step is `waves` wavelengths, and `sine` is s at u = 1. */
+static double
+lag (double sine, double other_sine)
+{
+  const double squares = sine * sine + other_sine * other_sine;
+  return squares / (1 + sqrt (1 - squares));
+}
+
+/* Fills the lines of one depth. Each node's phase turns by `depth_steps` from one to the next. */
 IMG_VECTORISED static void
-tabulate_depth (const Cosines *cosines, double sine, double waves, int depth, ImgWrpLine *lines)
+tabulate_depth (const Cosines *cosines, const double *depth_steps, int depth, ImgWrpLine *lines)
 {
   float re[DISTANCES] = { 0 }, im[DISTANCES] = { 0 };
 
   for (int node = 0; node < NODES; node++) {
     const double u = node_frequency (node);
-    const double depth_step = -2 * IMG_PI * waves * (1 - sqrt (1 - pow (u * sine, 2)));
+    const double depth_step = depth_steps[node];
     const double offset_step = IMG_PI * u / IMG_WRP_OFFSETS, phase = depth * depth_step;
     /* Linear interpolation dims a wave that turns by t radians a step by up to t^2 / 8. Making up
      * for half of that here halves the worst error. */
@@ -104,8 +113,16 @@ tabulate_depth (const Cosines *cosines, double sine, double waves, int depth, Im
 }
 
 static const ImgWrpLine *
-tabulate (ImgExec *exec, int depths, double sine, double waves_per_depth)
+tabulate (ImgExec *exec, const ImgOptics *optics, double wavelength, int axis, int depths,
+    double metres_per_depth)
 {
+  const double sine = nyquist_sine (optics, wavelength, axis);
+  const double across = TYPICAL_FREQUENCY * nyquist_sine (optics, wavelength, IMG_X + IMG_Y - axis);
+  double depth_steps[NODES];
+  for (int node = 0; node < NODES; node++)
+    depth_steps[node] = -2 * IMG_PI * metres_per_depth / wavelength *
+        (lag (node_frequency (node) * sine, across) - lag (TYPICAL_FREQUENCY * sine, across) / 2);
+
   const size_t per_depth = IMG_WRP_OFFSETS + 1;
   ImgWrpLine *lines = img_alloc_host (exec, depths * per_depth, sizeof *lines, "the kernel table");
   Cosines *cosines = img_alloc_host (exec, 1, sizeof *cosines, "the kernel table");
@@ -117,7 +134,7 @@ tabulate (ImgExec *exec, int depths, double sine, double waves_per_depth)
       cosines->at[node][d] =
           img_optics_phasor ((float) (node_frequency (node) * d / (2 * IMG_WRP_OFFSETS))).re;
   for (int depth = 0; depth < depths; depth++)
-    tabulate_depth (cosines, sine, waves_per_depth, depth, lines + depth * per_depth);
+    tabulate_depth (cosines, depth_steps, depth, lines + depth * per_depth);
 
   img_free (exec, cosines);
   return lines;
@@ -135,8 +152,7 @@ img_wrp_factors_init (ImgExec *exec, ImgWrpFactors *factors, const ImgOptics *op
     factors->spread[axis] = (float) (img_wrp_spread (optics, wavelength, axis) / depths_per_metre);
     factors->lines[axis] = axis == IMG_Y && optics->pitch[IMG_Y] == optics->pitch[IMG_X]
         ? factors->lines[IMG_X]
-        : tabulate (exec, factors->depths, nyquist_sine (optics, wavelength, axis),
-              1 / (depths_per_metre * wavelength));
+        : tabulate (exec, optics, wavelength, axis, factors->depths, 1 / depths_per_metre);
   }
   return factors->lines[IMG_X] && factors->lines[IMG_Y];
 }

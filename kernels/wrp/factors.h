@@ -3,11 +3,13 @@
 /* The band-limited separable kernel. A point at gap g from a plane adds
  * weight * q (dx, g) * q (dy, g) to it, where, with u = 1 at the Nyquist frequency,
  *
- *   q (d, g) = 1/2 integral_-1^1 T (u) exp (i pi u d - 2 pi i (g / lambda) (1 - sqrt (1 - s^2)))
- * du,
+ *   q (d, g) = 1/2 integral_-1^1 T (u) exp (i pi u d - 2 pi i (g / lambda) L (s)) du,
  *
  * d is in pixels, s = u lambda / (2 pitch), and the pupil T is 1 up to |u| = 0.6 and then falls to
  * 0 as a raised cosine. q (d, -g) is the conjugate of q (d, g).
+ *
+ * L (sx) + L (sy) stands for the true lag F (sx, sy) = 1 - sqrt (1 - sx^2 - sy^2). It is exact
+ * where either sine is that of a typical ray (a, b): along x, L (s) = F (s, b) - F (a, b) / 2.
  *
  * Three things each cost up to 0.45 % of the field, and add in squares: cutting q off at its reach,
  * interpolating it, and the cross term between x and y that a product leaves out. */
@@ -63,12 +65,18 @@ img_wrp_depth (const ImgWrpFactors *factors, float gap)
   return depth < last ? depth : last;
 }
 
-/* The half-width in pixels beyond which q holds under 0.3 % of its norm: a fit to the table. */
+/* The pixels beyond which q holds under 0.3 % of its norm, when the steepest ray has moved by
+ * `rays` pixels: a fit to the table. */
+IMG_INLINE float
+img_wrp_half_width (float rays)
+{
+  return rays < 6 ? 11 + 0.68f * rays : 9.5f + 0.93f * rays;
+}
+
 IMG_INLINE int
 img_wrp_reach (const ImgWrpFactors *factors, int axis, float depth)
 {
-  const float rays = depth * factors->spread[axis];
-  return (int) (rays < 6 ? 11 + 0.68f * rays : 9.5f + 0.93f * rays);
+  return (int) img_wrp_half_width (depth * factors->spread[axis]);
 }
 
 /* `position` is the spot's, in pixels from the tile's first. */

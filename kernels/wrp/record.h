@@ -32,10 +32,6 @@ typedef struct {
 
 extern const ImgWrpRecordTable img_wrp_record_cpu, img_wrp_record_cuda;
 
-typedef struct {
-  uint32_t first, end;
-} ImgWrpRange;
-
 /* The spots in row `row` of the tiles that may reach a tile of column `column`. */
 IMG_INLINE ImgWrpRange
 img_wrp_candidates (const ImgWrpPlane *plane, int column, int row)

@@ -85,11 +85,11 @@ __global__ void
 find_cells (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ ImgWrpCanvas canvas,
     const ImgWrpPose *pose, uint32_t *cells, uint32_t *indices)
 {
-  const uint32_t index = blockIdx.x * THREADS + threadIdx.x;
+  const uint32_t i = blockIdx.x * THREADS + threadIdx.x, index = cloud.piece.first + i;
 
-  if (index < cloud.count) {
-    cells[index] = img_wrp_cell (&cloud, pose, &canvas, index);
-    indices[index] = index;
+  if (index < cloud.piece.end) {
+    cells[i] = img_wrp_cell (&cloud, pose, &canvas, index);
+    indices[i] = index;
   }
 }
 
@@ -99,10 +99,16 @@ emit_spots (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ I
     const uint32_t *cells, const uint32_t *indices, const __grid_constant__ ImgWrpSorted sorted)
 {
   const uint32_t i = blockIdx.x * THREADS + threadIdx.x;
+  const uint32_t count = cloud.piece.end - cloud.piece.first;
 
-  if (i <= img_wrp_cells (&canvas))
-    sorted.starts[i] = img_wrp_count_below (cells, cloud.count, i);
-  if (i < cloud.count && cells[i] < img_wrp_cells (&canvas))
+  if (i <= img_wrp_cells (&canvas)) {
+    const uint32_t start = img_wrp_count_below (cells, count, i);
+
+    sorted.starts[i] = start;
+    if (i % img_wrp_tiles (&canvas) == 0)
+      sorted.slab_starts[i / img_wrp_tiles (&canvas)] = start;
+  }
+  if (i < count && cells[i] < img_wrp_cells (&canvas))
     img_wrp_emit (&cloud, &canvas, &sorted, indices[i], cells[i], i);
 }
 
@@ -130,18 +136,18 @@ sort (
     ImgExec *exec, const ImgWrpCloud *cloud, const ImgWrpCanvas *canvas, const ImgWrpSorted *sorted)
 {
   Scratch scratch (sorted->scratch, sorted->capacity);
-  const uint32_t cells = img_wrp_cells (canvas);
+  const uint32_t cells = img_wrp_cells (canvas), count = cloud->piece.end - cloud->piece.first;
   const int key_bits = 32 - __builtin_clz (cells);
   const cudaStream_t stream = img_stream (exec);
 
-  find_cells<<<img_div_up (cloud->count, THREADS), THREADS, 0, stream>>> (
+  find_cells<<<img_div_up (count, THREADS), THREADS, 0, stream>>> (
       *cloud, *canvas, sorted->pose, scratch.cells.Current (), scratch.indices.Current ());
   const cudaError_t error = cub::DeviceRadixSort::SortPairs (scratch.radix, scratch.radix_bytes,
-      scratch.cells, scratch.indices, cloud->count, 0, key_bits, stream);
+      scratch.cells, scratch.indices, count, 0, key_bits, stream);
   if (!img_cuda_check (exec, error, "sorting the points"))
     return false;
 
-  emit_spots<<<img_div_up (std::max (cloud->count, cells + 1), THREADS), THREADS, 0, stream>>> (
+  emit_spots<<<img_div_up (std::max (count, cells + 1), THREADS), THREADS, 0, stream>>> (
       *cloud, *canvas, scratch.cells.Current (), scratch.indices.Current (), *sorted);
   return img_launched (exec, "placing the points");
 }

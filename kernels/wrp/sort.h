@@ -12,12 +12,17 @@ IMG_BEGIN_DECLS
 #define IMG_WRP_FILL 0.9 /* the share of the plane's width or height that a fitted cloud takes */
 
 typedef struct {
+  uint32_t first, end;
+} ImgWrpRange;
+
+typedef struct {
   ImgWrpParams params;
   ImgWrpView view;
   double rotation[3][3]; /* times ImgWrpParams.scale, if that applies */
   const float *points;
   uint32_t count;
   const bool *hidden; /* for each point, or NULL without occlusion */
+  ImgWrpRange piece; /* the points to sort; a survey takes them all */
 } ImgWrpCloud;
 
 /* Each is a pass over the cloud that finds bounds, and sets part of the pose from them. */
@@ -59,6 +64,7 @@ typedef struct {
 typedef struct {
   ImgWrpPose *pose;
   uint32_t *starts; /* each cell's first spot, and then the number of spots */
+  uint32_t *slab_starts; /* the same for whole planes */
   ImgWrpSpot *spots;
   ImgComplex *weights; /* [color][capacity]: amplitude * exp (i (phase + k gap)) */
   void *scratch;

@@ -40,27 +40,30 @@ sort (
     ImgExec *exec, const ImgWrpCloud *cloud, const ImgWrpCanvas *canvas, const ImgWrpSorted *sorted)
 {
   const uint32_t cells = img_wrp_cells (canvas);
+  const uint32_t first = cloud->piece.first, count = cloud->piece.end - first;
   uint32_t *starts = sorted->starts;
   Ticket *tickets = sorted->scratch;
 
 #pragma omp parallel for
-  for (uint32_t index = 0; index < cloud->count; index++)
-    tickets[index].cell = img_wrp_cell (cloud, sorted->pose, canvas, index);
+  for (uint32_t i = 0; i < count; i++)
+    tickets[i].cell = img_wrp_cell (cloud, sorted->pose, canvas, first + i);
 
   memset (starts, 0, ((size_t) cells + 1) * sizeof *starts);
-  for (uint32_t index = 0; index < cloud->count; index++)
-    if (tickets[index].cell < cells)
-      tickets[index].rank = starts[tickets[index].cell + 1]++;
+  for (uint32_t i = 0; i < count; i++)
+    if (tickets[i].cell < cells)
+      tickets[i].rank = starts[tickets[i].cell + 1]++;
   for (uint32_t cell = 0; cell < cells; cell++)
     starts[cell + 1] += starts[cell];
+  for (int slab = 0; slab <= canvas->planes; slab++)
+    sorted->slab_starts[slab] = starts[(size_t) slab * img_wrp_tiles (canvas)];
 
 #pragma omp parallel for
-  for (uint32_t index = 0; index < cloud->count; index++) {
-    const Ticket *ticket = &tickets[index];
+  for (uint32_t i = 0; i < count; i++) {
+    const Ticket *ticket = &tickets[i];
 
     if (ticket->cell < cells)
       img_wrp_emit (
-          cloud, canvas, sorted, index, ticket->cell, starts[ticket->cell] + ticket->rank);
+          cloud, canvas, sorted, first + i, ticket->cell, starts[ticket->cell] + ticket->rank);
   }
   return true;
 }

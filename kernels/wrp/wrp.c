@@ -1,69 +1,41 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Lays out the recording planes and their grids, and runs the steps on either back end. */
+/* Runs the steps on either back end. */
 
+#include "kernels/wrp/layout.h"
 #include "kernels/wrp/occlusion.h"
 #include "kernels/wrp/record.h"
+#include "kernels/wrp/tally.h"
 
-/* Pixels of canvas round the plane: every point of the plane is recorded whole. */
-#define BORDER (IMG_WRP_MAX_REACH + 2)
-/* Pixels beyond a point's steepest ray that the pupil's tail still lights. */
-#define TAIL 16
+/* A sorted point takes up to 56 bytes. To bound that memory, a large cloud is taken in pieces whose
+ * holograms are added. Pieces grow with the plane, so that their FFTs stay a small part of them. */
+#define PIECE_POINTS ((size_t) 1 << 22)
+#define PIECE_POINTS_PER_PIXEL 2
 
 struct ImgWrp {
   ImgWrpParams params;
-  double max_gap;
   ImgWrpFactors factors[IMG_WRP_MAX_COLORS];
   ImgWrpOccluder *occluder; /* NULL without occlusion */
   ImgWrpRecorder *recorder;
   ImgPropagator *propagator;
   ImgWrpSorted sorted;
   size_t cell_capacity;
+  bool empty_slabs[IMG_WRP_MAX_PLANES]; /* those of `sorted` that are known to be */
+  ImgWrpMailbox *mailbox;
   ImgWrpTally tally;
 };
 
-/* `overhangs` widens the canvas to the doubled grid, for points beside the plane. */
-static void
-size_canvas (const ImgOptics *optics, bool overhangs, ImgWrpCanvas *canvas)
+static size_t
+count_pixels (const ImgWrp *self)
 {
-  for (int axis = IMG_X; axis <= IMG_Y; axis++) {
-    canvas->border[axis] = BORDER + (overhangs ? optics->size[axis] / 2 + 1 : 0);
-    canvas->tiles[axis] =
-        (int) img_div_up (optics->size[axis] + 2 * canvas->border[axis], IMG_WRP_TILE);
-  }
+  return (size_t) self->params.optics.size[IMG_X] * self->params.optics.size[IMG_Y];
 }
 
-/* Cuts back .. front into the fewest slabs that keep every point close enough to its plane. */
-static bool
-slice_canvas (ImgExec *exec, const ImgWrp *self, double back, double front, ImgWrpCanvas *canvas)
+static size_t
+largest_piece (const ImgWrp *self)
 {
-  const double planes = fmax (1, ceil ((front - back) / (2 * self->max_gap)));
-  const double *pitch = self->params.optics.pitch;
-
-  if (planes > IMG_WRP_MAX_PLANES)
-    return img_fail (exec, IMG_ERROR_SETTINGS,
-        "%s %g m, but at a pixel-pitch of %g m at most %g m can be recorded accurately",
-        self->params.fit ? "depth-range is" : "With fit=false the points' depths span",
-        front - back, fmin (pitch[IMG_X], pitch[IMG_Y]), 2 * self->max_gap * IMG_WRP_MAX_PLANES);
-
-  if (self->params.planes > 0 && self->params.planes < planes)
-    return img_fail (exec, IMG_ERROR_SETTINGS,
-        "planes is %d, but a depth of %g m needs at least %g at this pixel-pitch (0: automatic)",
-        self->params.planes, front - back, planes);
-
-  canvas->planes = self->params.planes > 0 && front > back ? self->params.planes : (int) planes;
-  canvas->back = back;
-  canvas->thickness = (front - back) / canvas->planes;
-  return true;
-}
-
-static bool
-lay_out_fitted (ImgExec *exec, const ImgWrp *self, ImgWrpCanvas *canvas)
-{
-  const double half = self->params.depth_range / 2;
-
-  size_canvas (&self->params.optics, false, canvas);
-  return slice_canvas (exec, self, -half, half, canvas);
+  const size_t points = PIECE_POINTS_PER_PIXEL * count_pixels (self);
+  return points > PIECE_POINTS ? points : PIECE_POINTS;
 }
 
 /* Keeps to pitches at which no wave within the pupil is near to evanescent. */
@@ -78,6 +50,18 @@ check_pitch (ImgExec *exec, const ImgOptics *optics, double wavelength)
   return true;
 }
 
+/* A fitted cloud's depth is known, so its table need only reach as far as its slabs do. */
+static bool
+tabulate_color (ImgExec *exec, ImgWrp *self, int color)
+{
+  const ImgWrpParams *params = &self->params;
+  const double wavelength = params->wavelengths[color], depth = params->depth_range;
+  const double gap = params->fit ? depth / img_wrp_fewest_planes (params, color, depth) / 2
+                                 : img_wrp_max_gap (&params->optics, wavelength);
+
+  return img_wrp_factors_init (exec, &self->factors[color], &params->optics, wavelength, gap);
+}
+
 ImgWrp *
 img_wrp_create (ImgExec *exec, const ImgWrpParams *params)
 {
@@ -87,19 +71,13 @@ img_wrp_create (ImgExec *exec, const ImgWrpParams *params)
     longest = fmax (longest, params->wavelengths[color]);
 
   ImgWrp *self = img_alloc_host (exec, 1, sizeof *self, "the hologram plan");
-  if (!self || !check_pitch (exec, optics, longest))
+  if (!self || !check_pitch (exec, optics, longest) ||
+      (params->fit && !img_wrp_check_depth (exec, params, params->depth_range)))
     return NULL;
   self->params = *params;
-  self->max_gap = img_wrp_max_gap (optics, longest);
-
-  ImgWrpCanvas largest = { .thickness = 2 * self->max_gap };
-  size_canvas (optics, true, &largest);
-  if (params->fit && !lay_out_fitted (exec, self, &largest))
-    return NULL;
 
   for (int color = 0; color < params->colors; color++)
-    if (!img_wrp_factors_init (
-            exec, &self->factors[color], optics, params->wavelengths[color], largest.thickness / 2))
+    if (!tabulate_color (exec, self, color))
       return NULL;
 
   self->occluder = params->occlusion ? img_wrp_occluder_create (exec) : NULL;
@@ -107,11 +85,18 @@ img_wrp_create (ImgExec *exec, const ImgWrpParams *params)
     return NULL;
 
   const ImgWrpPose unmoved = { 0 };
-  self->sorted.pose = img_alloc_copy (exec, &unmoved, 1, sizeof unmoved, "the cloud's pose");
+  ImgWrpSorted *sorted = &self->sorted;
+  sorted->pose = img_alloc_copy (exec, &unmoved, 1, sizeof unmoved, "the cloud's pose");
+  sorted->slab_starts = img_alloc (exec, IMG_WRP_MAX_PLANES + 1, sizeof (uint32_t), "the slabs");
+  if (!sorted->pose || !sorted->slab_starts)
+    return NULL;
+
+  const ImgWrpCanvas widest = img_wrp_canvas (optics, !params->fit, 0, 0);
+  self->mailbox = IMG_TABLE (img_wrp_tally, exec)->create (exec, &sorted->pose->tally);
   self->propagator = img_propagator_create (exec, optics);
   self->recorder = IMG_TABLE (img_wrp_record, exec)
-                       ->create (exec, self->factors, params->colors, img_wrp_tiles (&largest));
-  return self->sorted.pose && self->propagator && self->recorder ? self : NULL;
+                       ->create (exec, self->factors, params->colors, img_wrp_tiles (&widest));
+  return self->mailbox && self->propagator && self->recorder ? self : NULL;
 }
 
 static void *
@@ -129,7 +114,8 @@ reserve_points (ImgExec *exec, ImgWrp *self, size_t count)
   if (count <= sorted->capacity)
     return true;
 
-  const size_t capacity = count + count / 4;
+  const size_t roomy = count + count / 4;
+  const size_t capacity = roomy < largest_piece (self) ? roomy : largest_piece (self);
   const size_t scratch_bytes = IMG_TABLE (img_wrp_sort, exec)->scratch_bytes (capacity);
   sorted->spots = replace (exec, sorted->spots, capacity, sizeof *sorted->spots);
   sorted->weights =
@@ -190,12 +176,12 @@ lay_out_metres (ImgExec *exec, ImgWrp *self, ImgWrpCanvas *canvas)
 
   const bool empty = bounds.low[IMG_Z] > bounds.high[IMG_Z];
   self->tally = pose.tally;
-  size_canvas (optics, overhangs, canvas);
-  return slice_canvas (
-      exec, self, empty ? 0 : bounds.low[IMG_Z], empty ? 0 : bounds.high[IMG_Z], canvas);
+  *canvas = img_wrp_canvas (
+      optics, overhangs, empty ? 0 : bounds.low[IMG_Z], empty ? 0 : bounds.high[IMG_Z]);
+  return img_wrp_check_depth (exec, &self->params, canvas->thickness);
 }
 
-/* Finds the cloud's pose, and the canvas that holds it. */
+/* Finds the cloud's pose, and the canvas that holds it in one slab. */
 static bool
 lay_out (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, ImgWrpCanvas *canvas)
 {
@@ -204,50 +190,39 @@ lay_out (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, ImgWrpCanvas *ca
   if (!self->params.fit)
     return table->survey (exec, cloud, IMG_WRP_SURVEY_METRES, &self->sorted) &&
         lay_out_metres (exec, self, canvas);
+
+  const double half = self->params.depth_range / 2;
+  *canvas = img_wrp_canvas (&self->params.optics, false, -half, half);
   return table->survey (exec, cloud, IMG_WRP_SURVEY_CENTRE, &self->sorted) &&
-      table->survey (exec, cloud, IMG_WRP_SURVEY_SCALE, &self->sorted) &&
-      lay_out_fitted (exec, self, canvas);
+      table->survey (exec, cloud, IMG_WRP_SURVEY_SCALE, &self->sorted);
 }
 
-/* The first length from `size` on that transforms fast: a power of two times a small factor.
- * Columns have less choice, since cuFFT takes two passes over memory for most strided lengths. */
-static double
-fast_length (int axis, double size)
+/* Where that would be the host's only wait for the GPU, no slab is known to be empty. Nor is it
+ * worth asking of fewer than three slabs, since the first and last hold the cloud's ends. */
+static bool
+find_empty_slabs (ImgExec *exec, ImgWrp *self, int planes)
 {
-  static const int factors[2][5] = { [IMG_X] = { 1, 3, 5, 9 }, [IMG_Y] = { 1, 3 } };
-  double best = INFINITY;
+  const bool asks = planes > 2 && (exec->backend == IMG_BACKEND_CPU || !self->params.fit);
+  uint32_t starts[IMG_WRP_MAX_PLANES + 1];
 
-  for (const int *factor = factors[axis]; *factor; factor++)
-    best = fmin (best, *factor * exp2 (fmax (0, ceil (log2 (size / *factor)))));
-  return best;
+  if (asks && !img_download (exec, starts, self->sorted.slab_starts, (planes + 1) * sizeof *starts))
+    return false;
+  for (int slab = 0; slab < planes; slab++)
+    self->empty_slabs[slab] = asks && starts[slab] == starts[slab + 1];
+  return true;
 }
 
-/* The result is defined on the doubled grid. But while no light can wrap round into the plane, any
- * grid gives that result, so a short distance needs only a little padding. */
-static ImgGrid
-choose_grid (
-    const ImgOptics *optics, const ImgWrpCanvas *canvas, double wavelength, double distance)
+static bool
+sort_piece (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, const ImgWrpCanvas *canvas)
 {
-  const double front = canvas->back + canvas->planes * canvas->thickness;
-  const double longest =
-      fmax (fabs (distance), fmax (fabs (distance - canvas->back), fabs (distance - front)));
-  ImgGrid grid;
-
-  for (int axis = IMG_X; axis <= IMG_Y; axis++) {
-    const int size = optics->size[axis], border = canvas->border[axis];
-    const double spill = border - BORDER + longest * img_wrp_spread (optics, wavelength, axis);
-
-    grid.size[axis] = (int) fmin (2 * size, fast_length (axis, size + spill + TAIL));
-    const int centred = (grid.size[axis] - size) / 2;
-    grid.offset[axis] = border < centred ? border : centred;
-  }
-  grid.rows = (int) fmin (grid.size[IMG_Y], optics->size[IMG_Y] + 2 * canvas->border[IMG_Y]);
-  return grid;
+  return reserve_cells (exec, self, img_wrp_cells (canvas)) &&
+      IMG_TABLE (img_wrp_sort, exec)->sort (exec, cloud, canvas, &self->sorted) &&
+      find_empty_slabs (exec, self, canvas->planes);
 }
 
 /* The first plane of a colour. */
 static ImgWrpPlane
-make_plane (const ImgWrp *self, const ImgWrpCanvas *canvas, int color, double distance)
+make_plane (const ImgWrp *self, const ImgWrpCanvas *canvas, int color, const ImgGrid *grid)
 {
   const ImgWrpSorted *sorted = &self->sorted;
   ImgWrpPlane plane = {
@@ -257,7 +232,7 @@ make_plane (const ImgWrp *self, const ImgWrpCanvas *canvas, int color, double di
     .starts = sorted->starts,
     .spots = sorted->spots,
     .weights = sorted->weights + color * sorted->capacity,
-    .grid = choose_grid (&self->params.optics, canvas, self->params.wavelengths[color], distance),
+    .grid = *grid,
   };
   const float depth = img_wrp_depth (&plane.factors, (float) (canvas->thickness / 2));
 
@@ -269,60 +244,96 @@ make_plane (const ImgWrp *self, const ImgWrpCanvas *canvas, int color, double di
   return plane;
 }
 
+/* Leaves the sum of the planes' spectra in the propagator. */
 static bool
-make_color (ImgExec *exec, ImgWrp *self, const ImgWrpCanvas *canvas, int color, double distance,
-    ImgComplex *out)
+record_planes (ImgExec *exec, ImgWrp *self, const ImgWrpCanvas *canvas, const ImgWrpWork *work,
+    double distance)
 {
   ImgPropagator *propagator = self->propagator;
-  ImgWrpPlane plane = make_plane (self, canvas, color, distance);
+  ImgWrpPlane plane = make_plane (self, canvas, work->color, &work->grid);
 
   if (!img_propagator_begin (
-          exec, propagator, &plane.grid, self->params.wavelengths[color], distance))
+          exec, propagator, &plane.grid, self->params.wavelengths[work->color], distance))
     return false;
-  for (int index = 0; index < canvas->planes && !img_cancelled (exec); index++) {
-    ImgComplex *field = img_propagator_input (exec, propagator);
+  for (int slab = 0; slab < canvas->planes && !img_cancelled (exec); slab++) {
+    /* The first plane starts the sum, even if it is dark. */
+    if (slab > 0 && self->empty_slabs[slab])
+      continue;
 
+    ImgComplex *field = img_propagator_input (exec, propagator);
+    plane.starts = self->sorted.starts + (size_t) slab * img_wrp_tiles (canvas);
     if (!field || !IMG_TABLE (img_wrp_record, exec)->run (exec, self->recorder, &plane, field) ||
-        !img_propagator_add (exec, propagator, distance - img_wrp_plane_z (canvas, index)))
+        !img_propagator_add (exec, propagator, distance - img_wrp_plane_z (canvas, slab)))
       return false;
-    plane.starts += img_wrp_tiles (canvas);
   }
-  return img_propagator_finish (exec, propagator, out);
+  return true;
+}
+
+/* A shorter wavelength makes do with fewer planes, which may be worth sorting again for. */
+static bool
+make_piece (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, const ImgWrpCanvas *whole,
+    ImgComplex *hologram)
+{
+  const ImgWrpParams *params = &self->params;
+  const double distance = cloud->view.distance;
+  ImgWrpWork work = { .depth = whole->thickness, .points = cloud->piece.end - cloud->piece.first };
+
+  for (work.color = 0; work.color < params->colors; work.color++) {
+    ImgComplex *out = hologram + work.color * count_pixels (self);
+
+    work.grid =
+        img_wrp_choose_grid (&params->optics, whole, params->wavelengths[work.color], distance);
+    const ImgWrpCanvas canvas = img_wrp_slice (whole, img_wrp_choose_planes (params, &work));
+    if (canvas.planes != work.sorted_planes && !sort_piece (exec, self, cloud, &canvas))
+      return false;
+    work.sorted_planes = canvas.planes;
+
+    if (!record_planes (exec, self, &canvas, &work, distance) ||
+        !img_propagator_finish (exec, self->propagator, cloud->piece.first > 0, out))
+      return false;
+  }
+  return true;
 }
 
 bool
 img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *points, size_t count,
     ImgComplex *hologram)
 {
-  const ImgWrpParams *params = &self->params;
-  const size_t pixels = (size_t) params->optics.size[IMG_X] * params->optics.size[IMG_Y];
-
   if (count == 0)
-    return img_zero (exec, hologram, params->colors * pixels * sizeof *hologram);
+    return img_zero (exec, hologram, self->params.colors * count_pixels (self) * sizeof *hologram);
   if (count > IMG_WRP_MAX_POINTS)
     return img_fail (exec, IMG_ERROR_SETTINGS, "A cloud has %zu points, but at most %d are allowed",
         count, IMG_WRP_MAX_POINTS);
 
+  const size_t piece = img_div_up (count, img_div_up (count, largest_piece (self)));
   ImgWrpCloud cloud = make_cloud (self, view, points, count);
-  ImgWrpCanvas canvas = { 0 };
-  if (!reserve_points (exec, self, count) || !lay_out (exec, self, &cloud, &canvas) ||
-      (self->occluder && !img_wrp_occlude (exec, self->occluder, &cloud, self->sorted.pose)) ||
-      !reserve_cells (exec, self, img_wrp_cells (&canvas)) ||
-      !IMG_TABLE (img_wrp_sort, exec)->sort (exec, &cloud, &canvas, &self->sorted))
+  ImgWrpCanvas whole = { 0 };
+  if (!reserve_points (exec, self, piece) || !lay_out (exec, self, &cloud, &whole) ||
+      (self->occluder && !img_wrp_occlude (exec, self->occluder, &cloud, self->sorted.pose)))
     return false;
 
-  for (int color = 0; color < params->colors; color++)
-    if (!make_color (exec, self, &canvas, color, view->distance, hologram + color * pixels))
+  for (size_t first = 0; first < count && !img_cancelled (exec); first += piece) {
+    cloud.piece.first = (uint32_t) first;
+    cloud.piece.end = (uint32_t) (first + piece < count ? first + piece : count);
+    if (!make_piece (exec, self, &cloud, &whole, hologram))
       return false;
+  }
   return true;
 }
 
 bool
 img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally)
 {
-  if ((wait || exec->backend == IMG_BACKEND_CPU) &&
-      !img_download (exec, &self->tally, &self->sorted.pose->tally, sizeof self->tally))
+  ImgWrpTally fetched = self->tally;
+
+  /* Without `fit`, the tally came with the bounds. */
+  if (self->params.fit &&
+      !(wait ? img_download (exec, &fetched, &self->sorted.pose->tally, sizeof fetched)
+             : IMG_TABLE (img_wrp_tally, exec)->poll (exec, self->mailbox, &fetched)))
     return false;
+  /* A copy that was under way during a wait is out of date when it comes. */
+  if (fetched.clouds > self->tally.clouds)
+    self->tally = fetched;
   *tally = self->tally;
   return true;
 }

@@ -61,13 +61,18 @@ magnitude (const GstImgArray *field, gsize color, gsize x, gsize y)
   return hypotf (value.re, value.im);
 }
 
+typedef struct {
+  gdouble pitch_x, pitch_y, distance, depth, fill, amplitude;
+  gint planes;
+} Scene;
+
 /* The pupil and the band limit at frequency index / (2 size pitch). */
 static gdouble
-passband (gint index, gint size, gdouble pitch, gdouble distance)
+passband (gint index, gint size, gdouble pitch, gdouble wavelength, gdouble distance)
 {
   const gdouble u = fabs ((gdouble) index / size);
 
-  if (u / (2 * pitch) > 1 / (WAVELENGTH * hypot (distance / (size * pitch), 1)))
+  if (u / (2 * pitch) > 1 / (wavelength * hypot (distance / (size * pitch), 1)))
     return 0;
   return u < 0.6 ? 1 : 0.5 + 0.5 * cos (G_PI * (u - 0.6) / 0.4);
 }
@@ -84,8 +89,10 @@ add_turned (gdouble *sum, const gdouble *value, gdouble gain, gdouble turns)
 
 /* The definition, on the doubled grid, for points with seven fields. */
 static gdouble *
-exact_sum (const GstImgArray *cloud, gdouble pitch_x, gdouble pitch_y, gdouble distance)
+exact_sum (const GstImgArray *cloud, const Scene *scene, gint color)
 {
+  const gdouble pitch_x = scene->pitch_x, pitch_y = scene->pitch_y, distance = scene->distance;
+  const gdouble wavelength = (gdouble[]){ 638e-9, 520e-9, 450e-9 }[color];
   const gfloat *end = (const gfloat *) cloud->data + cloud->size / sizeof (gfloat);
   const gint centre_x = WIDTH / 2, centre_y = HEIGHT / 2;
   gdouble *field = g_new0 (gdouble, 2 * PIXELS);
@@ -96,17 +103,18 @@ exact_sum (const GstImgArray *cloud, gdouble pitch_x, gdouble pitch_y, gdouble d
 
     for (gint m = -WIDTH; m < WIDTH; m++) {
       const gdouble fx = m / (2 * WIDTH * pitch_x);
-      const gdouble fz = sqrt (1 / (WAVELENGTH * WAVELENGTH) - fx * fx - fy * fy);
+      const gdouble fz = sqrt (1 / (wavelength * wavelength) - fx * fx - fy * fy);
       gdouble bin[2] = { 0, 0 };
 
       for (const gfloat *p = cloud->data; p < end; p += 7)
-        add_turned (bin, (gdouble[]){ p[3], 0 }, passband (m, WIDTH, pitch_x, distance),
+        add_turned (bin, (gdouble[]){ p[3 + color], 0 },
+            passband (m, WIDTH, pitch_x, wavelength, distance),
             p[6] / TURN - fx * p[0] - fy * p[1] + fz * (distance - p[2]));
       for (gint x = 0; x < WIDTH; x++)
         add_turned (row[x], bin, 1, fx * (x - centre_x) * pitch_x);
     }
 
-    const gdouble gain = passband (n, HEIGHT, pitch_y, distance) / (4.0 * PIXELS);
+    const gdouble gain = passband (n, HEIGHT, pitch_y, wavelength, distance) / (4.0 * PIXELS);
     gdouble *pixel = field;
     for (gint y = 0; y < HEIGHT; y++)
       for (gint x = 0; x < WIDTH; x++, pixel += 2)
@@ -115,33 +123,83 @@ exact_sum (const GstImgArray *cloud, gdouble pitch_x, gdouble pitch_y, gdouble d
   return field;
 }
 
-static const struct {
-  gdouble pitch_x, pitch_y, distance, depth, fill, amplitude;
-} scenes[] = {
-  { 8e-6, 8e-6, 1e-3, 0, 1, 1 }, /* flat */
+static void
+check_cloud (const GstImgArray *cloud, const Scene *scene)
+{
+  g_autoptr (GstImgArray) field = img_test_apply (cloud,
+      SMALL "fit=false phase=file pixel-pitch=%g pixel-pitch-y=%g distance=%g planes=%d",
+      scene->pitch_x, scene->pitch_y, scene->distance, scene->planes);
+
+  for (gint color = 0; color < 3; color++) {
+    g_autofree gdouble *truth = exact_sum (cloud, scene, color);
+    const gfloat *values = (const gfloat *) field->data + 2 * PIXELS * color;
+    const gdouble error = img_test_error (values, truth, 2 * PIXELS);
+
+    fail_unless (error < 1e-2, "the error of colour %d is %g", color, error);
+  }
+}
+
+static void
+check_scene (const Scene *scene)
+{
+  const gdouble scales[7] = { scene->fill * WIDTH * scene->pitch_x / 2,
+    scene->fill * HEIGHT * scene->pitch_y / 2, scene->depth / 2, scene->amplitude, scene->amplitude,
+    scene->amplitude, G_PI };
+  g_autoptr (GstImgArray) cloud =
+      img_test_noise (GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=21,field=7", 1);
+  gfloat *values = cloud->data;
+
+  for (gsize i = 0; i < cloud->size / sizeof (gfloat); i++)
+    values[i] *= (gfloat) scales[i % 7];
+  check_cloud (cloud, scene);
+}
+
+static const Scene scenes[] = {
+  { 8e-6, 8e-6, 1e-3, 0, 1, 1, 3 }, /* flat */
   { 8e-6, 8e-6, 0.1, 5e-3, 1, 1e-9 }, /* band-limited, and faint */
   { 8e-6, 5e-6, -2e-3, 3e-3, 1.9, 1e9 }, /* bright, with points beside the plane */
   { 3.74e-6, 3.74e-6, 1e-3, 4e-3, 0.9, 1 }, /* several recording planes */
+  { 8e-6, 8e-6, 2e-3, 5e-3, 1, 1, 50 }, /* more planes than points */
 };
 
 GST_START_TEST (matches_the_exact_sum)
 {
-  const gdouble pitch_x = scenes[__i__].pitch_x, pitch_y = scenes[__i__].pitch_y;
-  const gdouble scales[7] = { scenes[__i__].fill * WIDTH * pitch_x / 2,
-    scenes[__i__].fill * HEIGHT * pitch_y / 2, scenes[__i__].depth / 2, scenes[__i__].amplitude, 1,
-    1, G_PI };
-  g_autoptr (GstImgArray) cloud =
-      img_test_noise (GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=21,field=7", 1);
-  gfloat *values = cloud->data;
-  for (gsize i = 0; i < cloud->size / sizeof (gfloat); i++)
-    values[i] *= (gfloat) scales[i % 7];
+  check_scene (&scenes[__i__]);
+}
+GST_END_TEST;
 
-  g_autoptr (GstImgArray) field = img_test_apply (cloud,
-      GREEN "fit=false phase=file pixel-pitch=%g pixel-pitch-y=%g distance=%g", pitch_x, pitch_y,
-      scenes[__i__].distance);
-  g_autofree gdouble *truth = exact_sum (cloud, pitch_x, pitch_y, scenes[__i__].distance);
-  const gdouble error = img_test_error (field->data, truth, 2 * PIXELS);
-  fail_unless (error < 1e-2, "the error is %g", error);
+GST_START_TEST (deep_clouds_match_at_every_pitch_and_distance)
+{
+  static const gdouble pitches[] = { 3.74e-6, 4.3e-6, 8e-6 }, distances[] = { 0.01, 0.1, 1 };
+  const gdouble pitch = pitches[__i__ / 3];
+
+  check_scene (&(Scene){ pitch, pitch, distances[__i__ % 3], 20e-3, 0.9, 1 });
+}
+GST_END_TEST;
+
+GST_START_TEST (an_off_centre_point_matches_with_unequal_pitches)
+{
+  g_autoptr (GstImgArray) cloud = CLOUD (7, 61e-6F, -113e-6F, 2e-3F, 1, 2, 3, 1);
+
+  check_cloud (cloud, &(Scene){ .pitch_x = 3.74e-6, .pitch_y = 8e-6, .distance = 0.01 });
+}
+GST_END_TEST;
+
+/* Only the first and last points are finite, which keeps this quick. */
+GST_START_TEST (a_large_cloud_is_the_sum_of_its_pieces)
+{
+  static const gfloat ends[] = { 1, 2, 3, 3, 1, 2 };
+  const gchar *line = GREEN "phase=smooth distance=1e-3 planes=1";
+  GstImgArray *cloud =
+      img_test_zeros (GST_IMG_MEDIA_TYPE ",type=float32,axes=point:field,point=4200001,field=3");
+  const gsize count = cloud->size / sizeof (gfloat);
+  gfloat *values = cloud->data;
+
+  for (gsize i = 0; i < count; i += 3)
+    values[i] = NAN;
+  memcpy (values, ends, 3 * sizeof *ends);
+  memcpy (values + count - 3, ends + 3, 3 * sizeof *ends);
+  fail_unless (compare (cloud, line, make_cloud (ends, 2, 3), line) < 1e-5);
 }
 GST_END_TEST;
 
@@ -275,6 +333,8 @@ GST_START_TEST (mistakes_are_named)
   img_test_apply_fails ("wavelengths|520", cloud, SMALL "wavelengths=<520.0>");
   img_test_apply_fails ("pixel-pitch-y|2e-07|6.38e-07", cloud, SMALL "pixel-pitch-y=2e-7");
   img_test_apply_fails ("depth-range|5 m|at most", cloud, SMALL "pixel-pitch=2e-6 depth-range=5");
+  img_test_apply_fails (
+      "planes is 2|at least 3", cloud, SMALL "pixel-pitch=3.74e-6 depth-range=5e-3 planes=2");
   img_test_apply_fails ("fit=false|90 m|at most", cloud, SMALL "fit=false");
   img_test_apply_fails ("width|0", cloud, "cudawrp width=0");
 }
@@ -313,6 +373,9 @@ cudawrp_suite (void)
 
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, matches_the_exact_sum, 0, G_N_ELEMENTS (scenes));
+  tcase_add_loop_test (tests, deep_clouds_match_at_every_pitch_and_distance, 0, 9);
+  tcase_add_test (tests, an_off_centre_point_matches_with_unequal_pitches);
+  tcase_add_test (tests, a_large_cloud_is_the_sum_of_its_pieces);
   tcase_add_test (tests, colors_and_caps);
   tcase_add_test (tests, every_field_count_means_the_same);
   tcase_add_test (tests, fit_centres_scales_and_shows_y_up);

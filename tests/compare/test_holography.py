@@ -111,6 +111,7 @@ def test_dice_replay_sharply_at_their_depths(sample, tmp_path):
         (Optics((200, 150), distance=0.004), 5e-3, 1),  # a grid that is less than doubled
         (Optics((200, 150), (3.74e-6, 3.74e-6), distance=0.01), 5e-3, 0.9),
         (Optics((160, 160), (4.3e-6, 4.3e-6), RED, 0.01), 20e-3, 0.9),
+        (Optics((301, 200), (3.74e-6, 3.74e-6), distance=0.1), 20e-3, 0.9),  # planes by colour
         (Optics((151, 97), (8e-6, 4.3e-6), RED, -0.02), 8e-3, 1),
         (Optics((160, 120), wavelengths=RED, distance=1), 12.7e-3, 0.9),  # the longest reach
         (Optics((120, 90), wavelengths=RED, distance=0.003), 2e-3, 1.9),  # points beside the plane
@@ -125,7 +126,7 @@ def test_clouds_match_the_exact_sum(optics, depth, fill, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pitch", "depth"), [(3.74e-6, 0.96e-3), (6.4e-6, 8.1e-3), (8e-6, 3e-3), (8e-6, 12.7e-3)]
+    ("pitch", "depth"), [(3.74e-6, 1.93e-3), (6.4e-6, 8.1e-3), (8e-6, 3e-3), (8e-6, 12.7e-3)]
 )
 def test_points_at_the_ends_of_a_slab_stay_within_the_limit(pitch, depth, tmp_path):
     optics = Optics((192, 192), (pitch, pitch), RED, 0.002)
