@@ -438,6 +438,7 @@ handle_eos (GstImgTransform *self)
   GError *error = NULL;
 
   drain (self);
+  GST_IMG_WITH_DEVICE (priv->engine.device);
   if (!priv->failed &&
       (!gst_img_engine_finish (&priv->engine, &error) ||
           (klass->finish && !klass->finish (self, &error))))
