@@ -133,7 +133,9 @@ IMG_INLINE float
 img_wrp_amplitude (const ImgWrpCloud *cloud, const float *point, int color)
 {
   const int fields = cloud->params.fields;
-  return fields == 3 ? 1 : point[fields == 4 ? 3 : 3 + color];
+  const ImgWrpPrimary primary = cloud->params.primaries[color];
+  const int channel = primary == IMG_WRP_IN_ORDER ? color : (int) primary - IMG_WRP_RED;
+  return fields == 3 ? 1 : point[fields == 4 ? 3 : 3 + channel];
 }
 
 /* One coordinate of a point turned about `centre`. */

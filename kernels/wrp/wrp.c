@@ -337,3 +337,9 @@ img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally)
   *tally = self->tally;
   return true;
 }
+
+bool
+img_wrp_copy_tally (ImgExec *exec, const ImgWrp *self, ImgWrpTally *to)
+{
+  return img_copy (exec, to, &self->sorted.pose->tally, sizeof *to);
+}

@@ -15,11 +15,15 @@ IMG_BEGIN_DECLS
 
 typedef enum { IMG_WRP_PHASE_RANDOM, IMG_WRP_PHASE_SMOOTH, IMG_WRP_PHASE_FILE } ImgWrpPhase;
 
+/* Which of a point's amplitudes lights a wavelength. In order: red the first, and so on. */
+typedef enum { IMG_WRP_IN_ORDER, IMG_WRP_RED, IMG_WRP_GREEN, IMG_WRP_BLUE } ImgWrpPrimary;
+
 /* Lengths are metres. */
 typedef struct {
   ImgOptics optics;
   int colors;
   double wavelengths[IMG_WRP_MAX_COLORS];
+  ImgWrpPrimary primaries[IMG_WRP_MAX_COLORS];
   int fields; /* of a point: 3 (x y z), 4 (+ amplitude), 6 (+ r g b) or 7 (+ phase) */
   bool fit;
   double depth_range; /* of a fitted cloud */
@@ -56,5 +60,7 @@ bool img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const flo
 /* The totals since img_wrp_create(). Unless `wait` is set, those of fitted clouds on the GPU may
  * lack the last few clouds, which a later call makes up for. */
 bool img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally);
+/* Queues a copy of the totals so far, to the back end's memory. */
+bool img_wrp_copy_tally (ImgExec *exec, const ImgWrp *self, ImgWrpTally *to);
 
 IMG_END_DECLS
