@@ -9,6 +9,7 @@ gst_version = '>= 1.22'
 gst_dep = dependency('gstreamer-1.0', version: gst_version)
 gst_base_dep = dependency('gstreamer-base-1.0', version: gst_version)
 gst_video_dep = dependency('gstreamer-video-1.0', version: gst_version)
+gst_controller_dep = dependency('gstreamer-controller-1.0', version: gst_version)
 json_dep = dependency('json-glib-1.0')
 math_dep = cc.find_library('m')
 openmp_dep = dependency('openmp')

@@ -1,7 +1,8 @@
 test_support = static_library('imgtest',
   run_command('sh', '-c', 'find support -name "*.c" | sort', check: true).stdout().split(),
   dependencies: [common_dep, gst_check_dep])
-test_dep = declare_dependency(link_with: test_support, dependencies: [common_dep, gst_check_dep])
+test_dep = declare_dependency(link_with: test_support,
+  dependencies: [common_dep, gst_check_dep, gst_controller_dep])
 plugins = [cudaimaging_plugin, arrayio_plugin]
 
 executable('time-pipeline', run_command('sh', '-c', 'ls bench/*.c', check: true).stdout().split(), dependencies: common_dep)

@@ -44,7 +44,7 @@ GST_ELEMENT_REGISTER_DEFINE (
     cudapropagate, "cudapropagate", GST_RANK_NONE, gst_img_propagate_get_type ());
 
 static const GstImgProperty properties[] = {
-  GST_IMG_PROPERTY_DOUBLE (GstImgPropagate, distance, "distance", GST_IMG_REBUILD, 0, -MAX_DISTANCE,
+  GST_IMG_PROPERTY_DOUBLE (GstImgPropagate, distance, "distance", GST_IMG_RESHAPE, 0, -MAX_DISTANCE,
       MAX_DISTANCE, "How far to go along z, in metres (until it is set: back to z = 0)"),
   { 0 },
 };
@@ -109,6 +109,7 @@ shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError
         "distance must be set, as the field's caps have no z-origin within %g m to go back from",
         MAX_DISTANCE);
 
+  GST_DEBUG_OBJECT (self, "propagating by %g m", self->travel);
   if (isfinite (z))
     gst_img_info_set_double (out, "z-origin", z + self->travel);
   return TRUE;
@@ -120,7 +121,6 @@ prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const 
 {
   GstImgPropagate *self = GST_IMG_PROPAGATE (transform);
 
-  GST_DEBUG_OBJECT (self, "propagating by %g m", self->travel);
   self->propagator = img_propagator_create (exec, &self->optics);
   return self->propagator != NULL;
 }

@@ -4,7 +4,8 @@
  * SECTION:element-cudawrp
  *
  * Computes the hologram of a point cloud, by the wavefront recording plane method: the complex
- * field, for each wavelength, on the plane z = `distance`.
+ * field, for each wavelength, on the plane z = `distance`. `config` takes the settings from an
+ * Openholo project. Points that are left out are counted in `dropped-points` element messages.
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=points ! cudawrp ! cudapropagate ! cudarender ! \
@@ -14,7 +15,8 @@
 
 #include "common/gstimgtransform.h"
 #include "gst/cudaimaging/elements.h"
-#include "kernels/wrp/wrp.h"
+#include "gst/cudaimaging/gstimgdropped.h"
+#include "gst/cudaimaging/gstimgopenholo.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_wrp_debug);
 #define GST_CAT_DEFAULT gst_img_wrp_debug
@@ -24,13 +26,23 @@ G_DECLARE_FINAL_TYPE (GstImgWrp, gst_img_wrp, GST_IMG, WRP, GstImgTransform)
 struct _GstImgWrp {
   GstImgTransform parent;
 
+  /* The properties. */
   ImgWrpParams params;
   ImgWrpView view;
   gdouble pitch_y;
   GstImgDoubles wavelengths;
+  const gchar *config;
+
+  gchar *project_path; /* NULL until `project` has been read */
+  GstImgOpenholo project;
+
+  /* What the shape rule made of both. */
+  ImgWrpParams chosen;
+  gdouble distance;
+  ImgWrpPhase phase;
 
   ImgWrp *wrp;
-  gboolean warned;
+  GstImgDropped *dropped;
 };
 
 G_DEFINE_TYPE (GstImgWrp, gst_img_wrp, GST_IMG_TYPE_TRANSFORM)
@@ -55,7 +67,7 @@ static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_DOUBLES (GstImgWrp, wavelengths, "wavelengths", GST_IMG_REBUILD,
       "<638e-9,520e-9,450e-9>", 1e-9, 1,
       "One to three wavelengths, in metres, lit by the points' red, green and blue in that order"),
-  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.distance, "distance", GST_IMG_REBUILD, 0.1, -100, 100,
+  GST_IMG_PROPERTY_DOUBLE (GstImgWrp, view.distance, "distance", GST_IMG_RESHAPE, 0.1, -100, 100,
       "The hologram's z, in metres"),
   GST_IMG_PROPERTY_BOOLEAN (GstImgWrp, params.fit, "fit", GST_IMG_REBUILD, TRUE,
       "Centre the cloud, scale it to the plane and to depth-range, and show +y up (false: "
@@ -78,14 +90,10 @@ static const GstImgProperty properties[] = {
       10,
       "How far to the side a point hides others, in metres of the replay (0: follow the spacing of "
       "its neighbours)"),
+  GST_IMG_PROPERTY_STRING (GstImgWrp, config, "config", GST_IMG_REBUILD, NULL,
+      "An Openholo XML file for the WRP method; properties that are set win over it"),
   { 0 },
 };
-
-static gdouble
-get_pitch (const GstImgWrp *self, gint axis)
-{
-  return axis == IMG_Y && self->pitch_y > 0 ? self->pitch_y : self->params.optics.pitch[IMG_X];
-}
 
 static gboolean
 check_settings (const GstImgWrp *self, gsize fields, GError **error)
@@ -104,29 +112,112 @@ check_settings (const GstImgWrp *self, gsize fields, GError **error)
   return TRUE;
 }
 
+static void
+take_properties (GstImgWrp *self, gsize fields)
+{
+  ImgWrpParams *chosen = &self->chosen;
+
+  *chosen = self->params;
+  chosen->optics.pitch[IMG_Y] = self->pitch_y > 0 ? self->pitch_y : chosen->optics.pitch[IMG_X];
+  chosen->fields = (gint) fields;
+  chosen->colors = (gint) self->wavelengths.count;
+  memcpy (chosen->wavelengths, self->wavelengths.values, sizeof chosen->wavelengths);
+  self->distance = self->view.distance;
+  self->phase = self->view.phase;
+}
+
+/* Reads the file once, since the shape rule runs for every change of distance. */
+static gboolean
+load_project (GstImgWrp *self, GError **error)
+{
+  if (g_strcmp0 (self->project_path, self->config) == 0)
+    return TRUE;
+  g_clear_pointer (&self->project_path, g_free);
+  if (self->config && !gst_img_openholo_load (self->config, &self->project, error))
+    return FALSE;
+  self->project_path = g_strdup (self->config);
+  return TRUE;
+}
+
+/* Fills in all that the user has not set. */
+static void
+take_project (GstImgWrp *self)
+{
+  const GstImgOpenholo *project = &self->project;
+  ImgWrpParams *chosen = &self->chosen;
+
+  if (!gst_img_settings_is_set (self, "width"))
+    chosen->optics.size[IMG_X] = project->optics.size[IMG_X];
+  if (!gst_img_settings_is_set (self, "height"))
+    chosen->optics.size[IMG_Y] = project->optics.size[IMG_Y];
+  if (!gst_img_settings_is_set (self, "pixel-pitch")) {
+    chosen->optics.pitch[IMG_X] = project->optics.pitch[IMG_X];
+    if (self->pitch_y == 0)
+      chosen->optics.pitch[IMG_Y] =
+          project->optics.pitch[gst_img_settings_is_set (self, "pixel-pitch-y") ? IMG_X : IMG_Y];
+  }
+  if (!gst_img_settings_is_set (self, "wavelengths")) {
+    chosen->colors = project->colors;
+    memcpy (chosen->wavelengths, project->wavelengths, sizeof chosen->wavelengths);
+    memcpy (chosen->primaries, project->primaries, sizeof chosen->primaries);
+  }
+  if (!gst_img_settings_is_set (self, "distance"))
+    self->distance = project->distance;
+  if (!gst_img_settings_is_set (self, "phase"))
+    self->phase = project->phase;
+  if (!gst_img_settings_is_set (self, "fit") || !chosen->fit) {
+    chosen->fit = false;
+    memcpy (chosen->scale, project->scale, sizeof chosen->scale);
+  }
+}
+
+static gboolean
+choose_settings (GstImgWrp *self, gsize fields, GError **error)
+{
+  if (!check_settings (self, fields, error) || !load_project (self, error))
+    return FALSE;
+  take_properties (self, fields);
+  if (self->config)
+    take_project (self);
+  return TRUE;
+}
+
 static gboolean
 shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError **error)
 {
-  const GstImgWrp *self = GST_IMG_WRP (transform);
+  GstImgWrp *self = GST_IMG_WRP (transform);
+  const ImgWrpParams *chosen = &self->chosen;
   const gint batch_rank = gst_img_info_expect (in, GST_IMG_TYPE_FLOAT32, "point:field", error);
-  if (batch_rank < 0 || !check_settings (self, gst_img_info_size (in, "field"), error))
+  if (batch_rank < 0 || !choose_settings (self, gst_img_info_size (in, "field"), error))
     return FALSE;
 
   out->type = GST_IMG_TYPE_COMPLEX64;
   gst_img_info_remove_axes (out, batch_rank, out->rank);
-  gst_img_info_insert_axis (out, out->rank, "color", self->wavelengths.count);
+  gst_img_info_insert_axis (out, out->rank, "color", chosen->colors);
   for (gint axis = IMG_Y; axis >= IMG_X; axis--) {
     const gchar *name = axis == IMG_X ? "x" : "y";
-    const gint size = self->params.optics.size[axis], centre = size / 2;
+    const gint size = chosen->optics.size[axis], centre = size / 2;
+    const gdouble pitch = chosen->optics.pitch[axis];
 
     if (!gst_img_info_insert_axis (out, out->rank, name, size))
       return gst_img_fail_layout (
           error, "Points have %d batch axes, but at most %d fit", batch_rank, GST_IMG_MAX_RANK - 3);
-    gst_img_info_set_geometry (out, name, -centre * get_pitch (self, axis), get_pitch (self, axis));
+    gst_img_info_set_geometry (out, name, -centre * pitch, pitch);
   }
-  gst_img_info_set_doubles (out, "wavelengths", self->wavelengths.values, self->wavelengths.count);
-  gst_img_info_set_double (out, "z-origin", self->view.distance);
+  gst_img_info_set_doubles (out, "wavelengths", chosen->wavelengths, chosen->colors);
+  gst_img_info_set_double (out, "z-origin", self->distance);
   return TRUE;
+}
+
+/* The kernels name the properties at fault, whose values may have come from the file. */
+static gboolean
+fail_in_kernel (const GstImgWrp *self, ImgExec *exec, GError **error)
+{
+  if (self->config && exec->status == IMG_ERROR_SETTINGS) {
+    gst_img_fail_exec (error, exec);
+    g_prefix_error (error, "%s: ", self->config);
+  }
+  return FALSE;
 }
 
 static gboolean
@@ -134,32 +225,23 @@ prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const 
     GError **error)
 {
   GstImgWrp *self = GST_IMG_WRP (transform);
-  ImgWrpParams *params = &self->params;
 
-  params->optics.pitch[IMG_Y] = get_pitch (self, IMG_Y);
-  params->fields = (gint) gst_img_info_size (in, "field");
-  params->colors = (gint) self->wavelengths.count;
-  for (gint color = 0; color < params->colors; color++)
-    params->wavelengths[color] = self->wavelengths.values[color];
-
-  self->warned = FALSE;
-  self->wrp = img_wrp_create (exec, params);
-  return self->wrp != NULL;
+  self->wrp = img_wrp_create (exec, &self->chosen);
+  self->dropped = self->wrp ? gst_img_dropped_new (GST_ELEMENT (self), exec, self->wrp) : NULL;
+  return self->dropped || fail_in_kernel (self, exec, error);
 }
 
-static void
-warn_of_lost_points (GstImgWrp *self, ImgExec *exec)
+static ImgWrpView
+choose_view (const GstImgWrp *self)
 {
-  ImgWrpTally tally;
+  ImgWrpView view = self->view;
 
-  if (img_wrp_get_tally (exec, self->wrp, false, &tally) && tally.outside > 0 && !self->warned) {
-    GST_ELEMENT_WARNING (self, RESOURCE, SETTINGS,
-        ("With fit=false coordinates are metres, and %zu of %zu points lie too far beside the "
-         "hologram to be recorded",
-            (gsize) tally.outside, (gsize) tally.points),
-        (NULL));
-    self->warned = TRUE;
-  }
+  view.distance = self->distance;
+  view.phase = self->phase;
+  /* A project mirrors the cloud before it is turned, which would reverse the turn. */
+  view.rotate_x *= self->chosen.scale[IMG_Y] < 0 ? -1 : 1;
+  view.rotate_y *= self->chosen.scale[IMG_X] < 0 ? -1 : 1;
+  return view;
 }
 
 static gboolean
@@ -167,21 +249,41 @@ process (GstImgTransform *transform, const GstImgJob *job, GError **error)
 {
   GstImgWrp *self = GST_IMG_WRP (transform);
   const GstImgInfo *out = job->out.info;
+  const ImgWrpView view = choose_view (self);
   const gsize clouds = gst_img_info_count (out, 0, out->rank - 3);
   const gsize samples = gst_img_info_count (out, out->rank - 3, out->rank);
   const gsize floats = job->in.size / sizeof (gfloat) / clouds;
-  const gsize count = floats / self->params.fields;
+  const gsize count = floats / self->chosen.fields;
 
   GST_LOG_OBJECT (self, "%zu clouds of %zu points", clouds, count);
   for (gsize cloud = 0; cloud < clouds; cloud++) {
     const gfloat *points = count > 0 ? (const gfloat *) job->in.data + cloud * floats : NULL;
     ImgComplex *hologram = (ImgComplex *) job->out.data + cloud * samples;
 
-    if (!img_wrp_run (job->exec, self->wrp, &self->view, points, count, hologram))
-      return FALSE;
-    warn_of_lost_points (self, job->exec);
+    if (!img_wrp_run (job->exec, self->wrp, &view, points, count, hologram)) {
+      gst_img_dropped_skip (self->dropped);
+      return fail_in_kernel (self, job->exec, error);
+    }
   }
-  return TRUE;
+  return count == 0 || gst_img_dropped_note (self->dropped, job->in.time, clouds * count);
+}
+
+static gboolean
+finish (GstImgTransform *transform, GError **error)
+{
+  GstImgWrp *self = GST_IMG_WRP (transform);
+
+  return !self->dropped || gst_img_dropped_flush (self->dropped);
+}
+
+static gboolean
+stop (GstBaseTransform *base)
+{
+  GstImgWrp *self = GST_IMG_WRP (base);
+
+  self->dropped = NULL;
+  g_clear_pointer (&self->project_path, g_free);
+  return GST_BASE_TRANSFORM_CLASS (gst_img_wrp_parent_class)->stop (base);
 }
 
 static void
@@ -196,6 +298,8 @@ gst_img_wrp_class_init (GstImgWrpClass *klass)
   transform_class->shape = shape;
   transform_class->prepare = prepare;
   transform_class->process = process;
+  transform_class->finish = finish;
+  GST_BASE_TRANSFORM_CLASS (klass)->stop = stop;
 }
 
 static void
