@@ -208,7 +208,7 @@ static gboolean
 choose_band (const Settings *settings, const gdouble *pitch, gdouble wavelength,
     ImgSlmColorParams *color, GError **error)
 {
-  const gdouble usual = settings->method == IMG_SLM_DOUBLE_PHASE ? 0.5 : 1;
+  const gdouble usual = settings->method == IMG_SLM_DOUBLE_PHASE ? 0.25 : 1;
 
   for (gint axis = IMG_X; axis <= IMG_Y; axis++) {
     const gdouble steepest = wavelength / (2 * pitch[axis]);

@@ -174,6 +174,25 @@ GST_START_TEST (brightness_is_steady_and_shared)
 }
 GST_END_TEST;
 
+GST_START_TEST (a_sweep_keeps_the_brightness)
+{
+  GstHarness *harness =
+      img_test_harness ("cudaslmencode method=burckhardt bits=16 ! cudaslmdecode");
+
+  for (gint step = 0; step < 3; step++) {
+    const gdouble peak = 1 - 0.03 * step, z = 0.1 * (step + 1);
+    g_autoptr (GstImgArray) field = waves (peak);
+
+    gst_img_info_set_double (field->info, "z-origin", z);
+    img_test_push (harness, field);
+    g_autoptr (GstImgArray) replay = img_test_pull (harness);
+    fail_unless (fabs (((gfloat *) replay->data)[0] - peak) < 1e-4);
+    fail_unless (gst_img_info_get_double (replay->info, "z-origin", 0) == z);
+  }
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 GST_START_TEST (a_batch_is_shown_in_order)
 {
   g_autoptr (GstImgArray) field =
@@ -236,6 +255,7 @@ cudaslm_suite (void)
   tcase_add_loop_test (tests, replay_is_the_field_over_its_peak, 0, G_N_ELEMENTS (round_trips));
   tcase_add_test (tests, a_dark_field_has_fixed_levels);
   tcase_add_test (tests, brightness_is_steady_and_shared);
+  tcase_add_test (tests, a_sweep_keeps_the_brightness);
   tcase_add_test (tests, a_batch_is_shown_in_order);
   tcase_add_test (tests, mistakes_are_named);
   img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));

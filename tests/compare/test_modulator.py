@@ -18,6 +18,7 @@ METHODS = ["phase", "double-phase", "amplitude", "single-sideband", "burckhardt"
 WAVELENGTHS = [638e-9, 520e-9, 450e-9]
 OPTICS = {"x-spacing": 8e-6, "y-spacing": 6e-6, "z-origin": 0.05, "wavelengths": WAVELENGTHS}
 HEIGHT, WIDTH = 37, 50
+DICE = "holography/openholo/dice_100000.ply"
 
 
 @pytest.fixture
@@ -118,7 +119,7 @@ def test_properties_replay_a_saved_picture(field, tmp_path):
 
 @pytest.fixture(scope="module")
 def scenes(sample, tmp_path_factory):
-    """A folder of green holograms: of a photograph that fills the plane, 20 mm away."""
+    """A folder of green holograms: of the dice, and of a photograph that fills the plane."""
     folder = tmp_path_factory.mktemp("scenes")
     picture = np.asarray(Image.open(sample("holography/rgbd/TUM_color.png")))[None, ..., 1] / 255
     noise = np.exp(2j * np.pi * np.random.default_rng(3).random(picture.shape))
@@ -130,6 +131,11 @@ def scenes(sample, tmp_path_factory):
             f"arrayfilesink location={name}.npy",
             folder,
         )
+    launch(
+        f"arrayfilesrc location={sample(DICE)} ! cudawrp wavelengths=<520e-9> ! "
+        "arrayfilesink location=dice.npy",
+        folder,
+    )
     return folder
 
 
@@ -142,6 +148,9 @@ def scenes(sample, tmp_path_factory):
         ("smooth", "double-phase", 0.5, 0.98),
         ("random", "double-phase", 0.25, 0.96),
         ("random", "double-phase", 0.5, 0.63),
+        ("dice", "phase", 1, 0.48),
+        ("dice", "double-phase", 0.25, 0.72),
+        ("dice", "double-phase", 0.5, 0.2),
         ("random", "amplitude carrier-y=0.016", 0.48, 0.999),
         ("random", "single-sideband", 1, 0.9996),
         ("random", "burckhardt", 1, 0.9999),
@@ -156,9 +165,7 @@ def test_correlation(scene, method, bandwidth, least, scenes):
         "! cudaslmdecode",
         scenes,
     )
-    correlation = modulator.correlation(replay, field)
-    print(f"{scene} {method} {bandwidth}: {correlation:.5f}")
-    assert correlation >= least
+    assert modulator.correlation(replay, field) >= least
 
 
 @pytest.fixture
@@ -185,7 +192,7 @@ def screen(tmp_path):
 
 def test_every_pixel_reaches_the_screen(screen, sample, tmp_path):
     display, read = screen
-    source = f"arrayfilesrc location={sample('holography/openholo/dice_100000.ply')}"
+    source = f"arrayfilesrc location={sample(DICE)}"
     steps = "cudawrp phase=smooth ! cudaslmencode method=double-phase ! video/x-raw,format=BGRx"
     wanted = frame_of(f"{source} ! {steps}", tmp_path, 1080)
     assert len(np.unique(wanted)) == 256

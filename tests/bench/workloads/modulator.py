@@ -11,7 +11,7 @@ from reference import modulator
 def encoding(method: str, setup: Setup) -> Case:
     height, width = (54, 96) if setup.small else (1080, 1920)
     field = setup.noise((3, height, width // 3 if method == "burckhardt" else width))
-    bandwidth = 0.5 if method == "double-phase" else 1.0
+    bandwidth = 0.25 if method == "double-phase" else 1.0
 
     def error(frame: np.ndarray) -> float:
         filtered = modulator.low_pass(field, bandwidth, method == "single-sideband")
