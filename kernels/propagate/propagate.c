@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The order of propagation's steps, on either back end. Each 2D FFT is split into rows and columns,
- * so that rows which are all zero, or which will be cropped, are never transformed. */
+/* The order of propagation's steps, on either back end. A 2D FFT is mostly split into rows and
+ * columns, so that rows which are all zero, or which will be cropped, are never transformed. */
 
 #include "kernels/fft/plan.h"
 #include "kernels/propagate/transfer.h"
@@ -11,6 +11,7 @@
 typedef struct GridPlans {
   ImgGrid grid;
   ImgFftPlan *lit_rows, *columns, *kept_rows;
+  ImgFftPlan *whole; /* if not NULL, it stands for those three */
   struct GridPlans *next;
 } GridPlans;
 
@@ -54,6 +55,34 @@ plan_lines (ImgExec *exec, int length, int lines, int stride, int distance)
   return img_fft_plan_create (exec, &params);
 }
 
+/* Lengths at which cuFFT's strided plan takes two to four times as long as its whole 2D plan. */
+static bool
+has_slow_columns (int height)
+{
+  return height == 1080 || height == 1728 || height == 1792 || height == 1920 || height == 2560 ||
+      height > 4096;
+}
+
+static bool
+make_plans (ImgExec *exec, const ImgGrid *grid, int kept, GridPlans *plans)
+{
+  const int width = grid->size[IMG_X], height = grid->size[IMG_Y];
+
+  plans->grid = *grid;
+  if (has_slow_columns (height)) {
+    const ImgFftPlanParams params = { .rank = 2, .size = { height, width }, .batch = 1 };
+
+    plans->whole = img_fft_plan_create (exec, &params);
+    return plans->whole != NULL;
+  }
+
+  plans->columns = plan_lines (exec, height, width, width, 1);
+  plans->kept_rows = plan_lines (exec, width, kept, 1, width);
+  plans->lit_rows =
+      grid->rows == kept ? plans->kept_rows : plan_lines (exec, width, grid->rows, 1, width);
+  return plans->columns && plans->kept_rows && plans->lit_rows;
+}
+
 static const GridPlans *
 find_plans (ImgExec *exec, ImgPropagator *self, const ImgGrid *grid)
 {
@@ -62,16 +91,7 @@ find_plans (ImgExec *exec, ImgPropagator *self, const ImgGrid *grid)
       return plans;
 
   GridPlans *plans = img_alloc_host (exec, 1, sizeof *plans, "the FFT plans");
-  if (!plans)
-    return NULL;
-
-  const int width = grid->size[IMG_X], kept = self->optics.size[IMG_Y];
-  plans->grid = *grid;
-  plans->columns = plan_lines (exec, grid->size[IMG_Y], width, width, 1);
-  plans->kept_rows = plan_lines (exec, width, kept, 1, width);
-  plans->lit_rows =
-      grid->rows == kept ? plans->kept_rows : plan_lines (exec, width, grid->rows, 1, width);
-  if (!plans->columns || !plans->kept_rows || !plans->lit_rows)
+  if (!plans || !make_plans (exec, grid, self->optics.size[IMG_Y], plans))
     return NULL;
 
   plans->next = self->known;
@@ -131,14 +151,34 @@ transform (ImgExec *exec, ImgFftPlan *plan, ImgComplex *data, ImgFftDirection di
   return img_fft_plan_run (exec, plan, data, data, direction);
 }
 
+static bool
+to_spectrum (ImgExec *exec, const GridPlans *plans, ImgComplex *field)
+{
+  if (plans->whole)
+    return transform (exec, plans->whole, field, IMG_FFT_FORWARD);
+  return transform (exec, plans->lit_rows, field, IMG_FFT_FORWARD) &&
+      transform (exec, plans->columns, field, IMG_FFT_FORWARD);
+}
+
+/* Only the plane's own rows are sure to be right afterwards. */
+static bool
+from_spectrum (ImgExec *exec, const GridPlans *plans, ImgComplex *spectrum)
+{
+  ImgComplex *kept = spectrum + (size_t) plans->grid.offset[IMG_Y] * plans->grid.size[IMG_X];
+
+  if (plans->whole)
+    return transform (exec, plans->whole, spectrum, IMG_FFT_INVERSE);
+  return transform (exec, plans->columns, spectrum, IMG_FFT_INVERSE) &&
+      transform (exec, plans->kept_rows, kept, IMG_FFT_INVERSE);
+}
+
 bool
 img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance)
 {
   const ImgTransfer transfer = make_transfer (self, distance);
   ImgComplex *field = self->planes++ == 0 ? self->sum : self->addend;
 
-  return transform (exec, self->plans->lit_rows, field, IMG_FFT_FORWARD) &&
-      transform (exec, self->plans->columns, field, IMG_FFT_FORWARD) &&
+  return to_spectrum (exec, self->plans, field) &&
       IMG_TABLE (img_propagate, exec)->filter (exec, &transfer, field, self->sum);
 }
 
@@ -146,10 +186,8 @@ bool
 img_propagator_finish (ImgExec *exec, ImgPropagator *self, bool adds, ImgComplex *out)
 {
   const ImgGrid *grid = &self->plans->grid;
-  ImgComplex *kept = self->sum + (size_t) grid->offset[IMG_Y] * grid->size[IMG_X];
 
-  return transform (exec, self->plans->columns, self->sum, IMG_FFT_INVERSE) &&
-      transform (exec, self->plans->kept_rows, kept, IMG_FFT_INVERSE) &&
+  return from_spectrum (exec, self->plans, self->sum) &&
       IMG_TABLE (img_propagate, exec)->crop (exec, &self->optics, grid, self->sum, adds, out);
 }
 

@@ -12,7 +12,7 @@
 /* Times, as multiples of what one sample of the grid adds to the time of a plane. They are a
  * GPU's. Both back ends use them, so that they lay a cloud out alike. */
 #define COST_OF_PLANE 5e5 /* whatever its size */
-#define COST_OF_TILE 3.0 /* that one point lights */
+#define COST_OF_TILE 5.0 /* that one point lights */
 #define COST_OF_SORT 1.5e6 /* whatever its size */
 #define COST_OF_SORTED_POINT 6.0
 

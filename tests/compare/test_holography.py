@@ -115,6 +115,7 @@ def test_dice_replay_sharply_at_their_depths(sample, tmp_path):
         (Optics((151, 97), (8e-6, 4.3e-6), RED, -0.02), 8e-3, 1),
         (Optics((160, 120), wavelengths=RED, distance=1), 12.7e-3, 0.9),  # the longest reach
         (Optics((120, 90), wavelengths=RED, distance=0.003), 2e-3, 1.9),  # points beside the plane
+        (Optics((12, 540), wavelengths=RED, distance=0.2), 5e-3, 0.9),  # one 2D plan
         (Optics((9, 5), wavelengths=RED, distance=0.001), 5e-3, 1),  # kernels wrap round the grid
         (Optics((64, 64), (1e-6, 1e-6), RED, 1e-4), 1e-4, 0.9),
     ],
@@ -167,6 +168,7 @@ def test_both_forms_of_the_exact_sum_agree():
     "optics",
     [
         Optics((64, 48), distance=0.002),
+        Optics((7, 540), distance=0.001),  # one 2D plan
         Optics((75, 53), (8e-6, 5e-6), distance=-0.05),  # band-limited
         Optics((32, 32), (0.3e-6, 0.3e-6), distance=2e-6),  # partly evanescent
     ],
