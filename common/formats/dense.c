@@ -13,7 +13,7 @@
 #define BLOCK_BYTES ((gsize) 64 << 20)
 
 typedef struct {
-  GstImgReader reader;
+  GstImgBlockReader parent;
   GstImgInput *input;
   GstImgInfo *whole;
   GstImgStorage storage;
@@ -24,9 +24,6 @@ typedef struct {
   guint8 window[WINDOW_BYTES];
   gdouble stored[2 * PIECE_SAMPLES];
   ImgComplex decoded[PIECE_SAMPLES];
-
-  guint8 *block; /* steps block_first .. block_end - 1; NULL if steps are read singly */
-  guint64 block_capacity, block_first, block_end;
 } Dense;
 
 static gboolean
@@ -69,8 +66,9 @@ convert_run (
 }
 
 static gboolean
-read_steps (Dense *self, guint64 first, gsize count, guint8 *data, GError **error)
+read_steps (GstImgReader *reader, guint64 first, gsize count, gpointer data, GError **error)
 {
+  Dense *self = (Dense *) reader;
   GstImgInfo range = *self->whole;
   GstImgWalk walk;
 
@@ -82,33 +80,33 @@ read_steps (Dense *self, guint64 first, gsize count, guint8 *data, GError **erro
 
   gsize run = count * self->inner;
   for (gsize i = 0; i < self->outer; i++) {
-    guint64 sample = (i * self->reader.steps + first) * self->inner;
-    if (as_stored ? !fetch (self, sample, data + i * run * walk.sample_bytes, run, error)
+    guint64 sample = (i * reader->steps + first) * self->inner;
+    if (as_stored ? !fetch (self, sample, (guint8 *) data + i * run * walk.sample_bytes, run, error)
                   : !convert_run (self, sample, run, &walk, data, error))
       return FALSE;
   }
   return TRUE;
 }
 
-static gboolean
-dense_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
+gboolean
+gst_img_block_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
 {
-  Dense *self = (Dense *) reader;
+  GstImgBlockReader *self = (GstImgBlockReader *) reader;
   gsize bytes = gst_img_info_bytes (reader->info);
 
   if (gst_img_info_is_variable (reader->info))
     return TRUE;
   if (!self->block)
-    return read_steps (self, step, 1, data, error);
+    return self->read_steps (reader, step, 1, data, error);
 
-  if (step < self->block_first || step >= self->block_end) {
-    self->block_first = self->block_end = step - step % self->block_capacity;
-    gsize count = MIN (self->block_capacity, reader->steps - self->block_first);
-    if (!read_steps (self, self->block_first, count, self->block, error))
+  if (step < self->first || step >= self->end) {
+    self->first = self->end = step - step % self->capacity;
+    gsize count = MIN (self->capacity, reader->steps - self->first);
+    if (!self->read_steps (reader, self->first, count, self->block, error))
       return FALSE;
-    self->block_end += count;
+    self->end += count;
   }
-  memcpy (data, self->block + (step - self->block_first) * bytes, bytes);
+  memcpy (data, self->block + (step - self->first) * bytes, bytes);
   return TRUE;
 }
 
@@ -119,7 +117,7 @@ dense_close (GstImgReader *reader)
 
   gst_img_input_free (self->input);
   gst_img_info_free (self->whole);
-  g_free (self->block);
+  g_free (self->parent.block);
 }
 
 static gboolean
@@ -196,12 +194,13 @@ gst_img_dense_open (
     GstImgInput *input, GstImgInfo *whole, const GstImgStorage *storage, GError **error)
 {
   Dense *self = g_new0 (Dense, 1);
-  g_autoptr (GstImgReader) reader = &self->reader;
+  g_autoptr (GstImgReader) reader = &self->parent.reader;
 
   self->input = input;
   self->whole = whole;
   self->storage = *storage;
-  reader->read = dense_read;
+  self->parent.read_steps = read_steps;
+  reader->read = gst_img_block_read;
   reader->close = dense_close;
   if (!check_size (self, error) ||
       !gst_img_dense_describe_steps (reader, whole, input->path, error))
@@ -213,10 +212,10 @@ gst_img_dense_open (
   self->outer = gst_img_places_count (&storage->places, whole, place + 1, GST_IMG_MAX_RANK);
 
   gsize bytes = gst_img_info_bytes (reader->info);
-  self->block_capacity = MIN (BLOCK_BYTES / bytes, reader->steps);
+  self->parent.capacity = MIN (BLOCK_BYTES / bytes, reader->steps);
   if (self->outer > 1 && self->inner * storage->encoding.bytes < SHORT_RUN_BYTES &&
-      self->block_capacity > 1)
-    self->block = g_try_malloc (self->block_capacity * bytes);
+      self->parent.capacity > 1)
+    self->parent.block = g_try_malloc (self->parent.capacity * bytes);
   return g_steal_pointer (&reader);
 }
 

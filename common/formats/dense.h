@@ -14,6 +14,19 @@ typedef struct {
   GstImgPlaces places;
 } GstImgStorage;
 
+/* A reader that may fetch several steps at once. An implementation puts this first in its struct.
+ */
+typedef struct {
+  GstImgReader reader;
+  gboolean (*read_steps) (
+      GstImgReader *reader, guint64 first, gsize count, gpointer data, GError **error);
+  guint8 *block; /* steps first .. end - 1; NULL if steps are read singly */
+  guint64 capacity, first, end;
+} GstImgBlockReader;
+
+/* The `read` of such a reader. */
+gboolean gst_img_block_read (GstImgReader *reader, guint64 step, gpointer data, GError **error);
+
 /* Takes `input` and `whole`, whose axes may include `time`, and checks them against each other. */
 GstImgReader *gst_img_dense_open (
     GstImgInput *input, GstImgInfo *whole, const GstImgStorage *storage, GError **error);

@@ -10,7 +10,7 @@
 #define SHOWN_ENTRIES 24u
 
 typedef struct {
-  GstImgReader reader;
+  GstImgBlockReader parent;
   GstImgVariable *variable;
   GstImgInfo *whole;
   GstImgPlaces places;
@@ -18,8 +18,6 @@ typedef struct {
   gint time; /* its position in `whole`, or -1 */
 
   guint8 *stored; /* a block in the file's order; NULL if that is the stream's */
-  guint8 *block; /* steps block_first .. block_end - 1; NULL if steps are read singly */
-  gsize capacity, block_first, block_end;
 } Stream;
 
 void
@@ -140,8 +138,9 @@ stored_time (const Stream *self)
 }
 
 static gboolean
-read_steps (Stream *self, gsize first, gsize count, gpointer data, GError **error)
+read_steps (GstImgReader *reader, guint64 first, gsize count, gpointer data, GError **error)
 {
+  Stream *self = (Stream *) reader;
   GstImgVariable *variable = self->variable;
   gint axis = stored_time (self);
   GstImgWalk walk;
@@ -150,33 +149,11 @@ read_steps (Stream *self, gsize first, gsize count, gpointer data, GError **erro
           axis < 0 ? variable->sizes[0] : count, self->stored ? self->stored : data, error))
     return FALSE;
   if (self->stored) {
-    const GstImgInfo *step = self->reader.info;
+    const GstImgInfo *step = reader->info;
     start_walk (self, count, &walk);
     gst_img_walk_scatter (
         &walk, data, self->stored, count * gst_img_info_count (step, 0, step->rank));
   }
-  return TRUE;
-}
-
-static gboolean
-read_step (GstImgReader *reader, guint64 step, gpointer data, GError **error)
-{
-  Stream *self = (Stream *) reader;
-  gsize bytes = gst_img_info_bytes (reader->info);
-
-  if (gst_img_info_is_variable (reader->info))
-    return TRUE;
-  if (!self->block)
-    return read_steps (self, step, 1, data, error);
-
-  if (step < self->block_first || step >= self->block_end) {
-    self->block_first = self->block_end = step - step % self->capacity;
-    gsize count = MIN (self->capacity, reader->steps - self->block_first);
-    if (!read_steps (self, self->block_first, count, self->block, error))
-      return FALSE;
-    self->block_end += count;
-  }
-  memcpy (data, self->block + (step - self->block_first) * bytes, bytes);
   return TRUE;
 }
 
@@ -188,7 +165,7 @@ close_stream (GstImgReader *reader)
   gst_img_variable_free (self->variable);
   g_clear_pointer (&self->whole, gst_img_info_free);
   g_free (self->stored);
-  g_free (self->block);
+  g_free (self->parent.block);
 }
 
 /* Steps are read together if they are compressed together, or interleaved in the file. */
@@ -209,7 +186,7 @@ steps_worth_reading (const Stream *self)
 static gboolean
 prepare_stream (Stream *self, GError **error)
 {
-  GstImgReader *reader = &self->reader;
+  GstImgReader *reader = &self->parent.reader;
   GstImgWalk walk;
 
   self->time = gst_img_info_find (self->whole, "time");
@@ -220,11 +197,12 @@ prepare_stream (Stream *self, GError **error)
 
   gsize bytes = gst_img_info_bytes (reader->info);
   gsize wanted = MIN (steps_worth_reading (self), reader->steps);
-  self->capacity = CLAMP (BLOCK_BYTES / bytes, 1, wanted);
-  start_walk (self, self->capacity, &walk);
-  if ((self->capacity > 1 && !(self->block = g_try_malloc_n (self->capacity, bytes))) ||
+  self->parent.capacity = CLAMP (BLOCK_BYTES / bytes, 1, wanted);
+  start_walk (self, self->parent.capacity, &walk);
+  if ((self->parent.capacity > 1 &&
+          !(self->parent.block = g_try_malloc_n (self->parent.capacity, bytes))) ||
       (!gst_img_walk_is_straight (&walk) &&
-          !(self->stored = g_try_malloc_n (self->capacity, bytes))))
+          !(self->stored = g_try_malloc_n (self->parent.capacity, bytes))))
     return gst_img_fail_memory (error, "%s has steps of %zu bytes, and there is no room for one",
         self->variable->label, bytes);
   return TRUE;
@@ -236,8 +214,9 @@ new_stream (GstImgVariable *variable)
   Stream *self = g_new0 (Stream, 1);
 
   self->variable = variable;
-  self->reader.read = read_step;
-  self->reader.close = close_stream;
+  self->parent.read_steps = read_steps;
+  self->parent.reader.read = gst_img_block_read;
+  self->parent.reader.close = close_stream;
   return self;
 }
 
@@ -245,7 +224,7 @@ GstImgReader *
 gst_img_variable_stream (GstImgVariable *variable, const gchar *axes, GError **error)
 {
   Stream *self = new_stream (variable);
-  g_autoptr (GstImgReader) reader = &self->reader;
+  g_autoptr (GstImgReader) reader = &self->parent.reader;
 
   return name_axes (self, axes, error) && prepare_stream (self, error) ? g_steal_pointer (&reader)
                                                                        : NULL;
@@ -259,7 +238,7 @@ gst_img_variable_stream_file (
     return gst_img_variable_stream (variable, options->axes, error);
 
   Stream *self = new_stream (variable);
-  g_autoptr (GstImgReader) reader = &self->reader;
+  g_autoptr (GstImgReader) reader = &self->parent.reader;
   g_autoptr (GstImgSidecar) sidecar = gst_img_sidecar_read (path, error);
   if (!sidecar || !name_axes (self, sidecar->axes ? sidecar->axes : options->axes, error) ||
       (options->axes &&
