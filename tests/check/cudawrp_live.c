@@ -77,6 +77,25 @@ GST_START_TEST (controllers_steer_every_buffer_and_allocate_nothing)
 }
 GST_END_TEST;
 
+/* The padding grows with the distance, and each of its sizes is planned once. */
+GST_START_TEST (a_second_sweep_allocates_nothing)
+{
+  g_autoptr (GstImgArray) cloud = img_test_noise (POINTS "point=20", 1);
+  GstHarness *harness = img_test_harness (SMALL "width=200 height=150 ! cudapropagate");
+  gint64 allocations = 0;
+
+  for (gint n = 0; n < 2 * STEPS; n++) {
+    if (n == STEPS)
+      allocations = gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS);
+    gst_harness_set (harness, "cudawrp", "distance", ldexp (1e-3 + 1e-6 * n, n % STEPS), NULL);
+    img_test_push (harness, cloud);
+    gst_img_array_free (img_test_pull (harness));
+  }
+  fail_unless_equals_int64 (gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS), allocations);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 GST_START_TEST (the_default_focus_follows_the_distance)
 {
   g_autoptr (GstImgArray) point = img_test_zeros (POINTS "point=1");
@@ -230,6 +249,7 @@ cudawrp_live_suite (void)
 
   suite_add_tcase (suite, tests);
   tcase_add_test (tests, controllers_steer_every_buffer_and_allocate_nothing);
+  tcase_add_test (tests, a_second_sweep_allocates_nothing);
   tcase_add_test (tests, the_default_focus_follows_the_distance);
   tcase_add_loop_test (tests, exposure_outlives_a_change_of_distance, 0, 2);
   tcase_add_loop_test (tests, each_buffer_that_drops_points_is_reported, 0, 2);
