@@ -164,34 +164,9 @@ GST_START_TEST (encodings_and_line_endings_change_nothing)
 }
 GST_END_TEST;
 
-/* Compiles a locale, as few machines have a suitable one installed. */
-static void
-use_decimal_comma (void)
-{
-  const gchar *source = img_test_path ("comma.txt"), *charmap = img_test_path ("charmap");
-  const gchar *command[] = { "localedef", "--force", "-f", charmap, "-i", source,
-    img_test_path ("comma"), NULL };
-  g_autoptr (GString) characters = g_string_new ("CHARMAP\n");
-
-  for (gint code = 0; code < 128; code++)
-    g_string_append_printf (characters, "<U%04X> \\x%02x\n", code, code);
-  g_string_append (characters, "END CHARMAP\n");
-  fail_unless (g_file_set_contents (charmap, characters->str, -1, NULL));
-  fail_unless (g_file_set_contents (source,
-      "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n", -1,
-      NULL));
-  fail_unless (g_spawn_sync (NULL, (gchar **) command, NULL,
-      G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, NULL, NULL, NULL, NULL));
-
-  g_setenv ("LOCPATH", img_test_path ("."), TRUE);
-  fail_unless (setlocale (LC_NUMERIC, "comma") != NULL);
-  g_unsetenv ("LOCPATH");
-  fail_unless (strtod ("0,5", NULL) == 0.5);
-}
-
 GST_START_TEST (a_decimal_comma_locale_changes_nothing)
 {
-  use_decimal_comma ();
+  img_test_use_decimal_comma ();
   check_project (save (PLAIN, -1), "", &upright_green, SAME);
   fail_unless (setlocale (LC_NUMERIC, "C") != NULL);
 }

@@ -97,21 +97,6 @@ GST_START_TEST (passes_on_what_is_not_finite)
 }
 GST_END_TEST;
 
-/* Few machines have such a locale installed, so the test compiles one. */
-static void
-use_decimal_comma (void)
-{
-  const gchar *command[] = { "localedef", "-i", "de_DE", "-f", "ISO-8859-1",
-    img_test_path ("comma"), NULL };
-
-  g_spawn_sync (
-      NULL, (gchar **) command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
-  g_setenv ("LOCPATH", img_test_path (""), TRUE);
-  fail_unless (setlocale (LC_NUMERIC, "comma") != NULL, "This test needs the package locales");
-  g_unsetenv ("LOCPATH");
-  fail_unless_equals_string (localeconv ()->decimal_point, ",");
-}
-
 GST_START_TEST (reads_the_same_with_a_decimal_comma_and_any_line_ending)
 {
   static const gchar *const endings[] = { "\n", "\r\n", "\r" };
@@ -119,7 +104,7 @@ GST_START_TEST (reads_the_same_with_a_decimal_comma_and_any_line_ending)
   g_auto (GStrv) lines =
       g_strsplit (OPENHOLO "end_header\n3\n1.5 -0.25 3.125e-2 255 51 0 0.75\n", "\n", -1);
 
-  use_decimal_comma ();
+  img_test_use_decimal_comma ();
   for (guint i = 0; i < G_N_ELEMENTS (endings); i++) {
     g_autofree gchar *text = g_strjoinv (endings[i], lines);
     g_autoptr (GPtrArray) clouds =

@@ -5,6 +5,7 @@
 #include "common/gstimgtransform.h"
 
 #include <glib/gstdio.h>
+#include <locale.h>
 #include <math.h>
 
 #define MESON_SKIP 77
@@ -60,6 +61,20 @@ img_test_path (const gchar *name)
   g_autofree gchar *path = g_build_filename (scratch, name, NULL);
 
   return g_intern_string (path);
+}
+
+void
+img_test_use_decimal_comma (void)
+{
+  const gchar *command[] = { "localedef", "-i", "de_DE", "-f", "ISO-8859-1",
+    img_test_path ("comma"), NULL };
+
+  g_spawn_sync (
+      NULL, (gchar **) command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
+  g_setenv ("LOCPATH", img_test_path (""), TRUE);
+  fail_unless (setlocale (LC_NUMERIC, "comma") != NULL, "This test needs the package locales");
+  g_unsetenv ("LOCPATH");
+  fail_unless_equals_string (localeconv ()->decimal_point, ",");
 }
 
 static GstImgInfo *

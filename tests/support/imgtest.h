@@ -22,6 +22,9 @@ gboolean img_test_on_gpu (void);
 /* A path in a folder that is removed when the program ends. Interned. */
 const gchar *img_test_path (const gchar *name);
 
+/* Sets LC_NUMERIC to a locale with a decimal comma, which it compiles as few machines have one. */
+void img_test_use_decimal_comma (void);
+
 /* An array of seeded noise: floats and complex parts in -1..1, int16 over its whole range, video
  * bytes over theirs. `caps` may leave out the framerate; with point=0 there are 100 points. */
 GstImgArray *img_test_noise (const gchar *caps, guint32 seed);
