@@ -4,10 +4,14 @@
 #include "tests/check/beamforming.h"
 
 #define CHECKED 200 /* voxels, from all over the batch */
+/* A GPU needs many voxels to take its batch path. The CPU needs only the frames. */
+#define GRID(ends, on_gpu, on_cpu) (img_test_on_gpu () ? ends " " on_gpu : ends " " on_cpu)
 #define BOX \
-  "x-min=-2.03e-3 x-max=2.17e-3 x-size=31 y-min=-1.01e-3 y-max=1.23e-3 y-size=17 z-min=3.071e-3 " \
-  "z-max=9.113e-3 z-size=29"
-#define SECTOR "x-min=-8.1e-3 x-max=8e-3 x-size=157 z-min=-1e-3 z-max=19e-3 z-size=253"
+  GRID ("x-min=-2.03e-3 x-max=2.17e-3 y-min=-1.01e-3 y-max=1.23e-3 z-min=3.071e-3 z-max=9.113e-3", \
+      "x-size=31 y-size=17 z-size=29", "x-size=11 y-size=5 z-size=13")
+#define SECTOR \
+  GRID ("x-min=-8.1e-3 x-max=8e-3 z-min=-1e-3 z-max=19e-3", "x-size=157 z-size=253", \
+      "x-size=37 z-size=29")
 
 /* Each test runs with both. */
 static const struct {
@@ -186,8 +190,8 @@ GST_START_TEST (reads_every_kind_of_sample)
   }
   memcpy (last->data, (gchar *) batch->data + batch->size - last->size, last->size);
 
-  const gchar *grid = "x-min=-2e-3 x-max=2e-3 x-size=150 y-min=0 y-size=1 z-min=58e-3 "
-                      "z-max=64e-3 z-size=130";
+  const gchar *grid = GRID ("x-min=-2e-3 x-max=2e-3 y-min=0 y-size=1 z-min=58e-3 z-max=64e-3",
+      "x-size=150 z-size=130", "x-size=19 z-size=21");
   g_autoptr (GstImgArray) images = beamform (batch, &PLAIN, grid, __i__ % 2);
   g_autoptr (GstImgArray) alone = beamform (last, &PLAIN, grid, 0);
   gsize count = alone->size / sizeof (gfloat);
