@@ -90,13 +90,13 @@ def test_flow_shows_from_under_moving_tissue(tmp_path):
     assert np.median(trunk(speed, *vein)) == pytest.approx(-0.0298, rel=0.08)
 
 
-def test_short_recording_is_reported(tmp_path, monkeypatch):
+def test_short_recording_is_reported(tmp_path):
     path = save(tmp_path / "in.npy", np.ones((20, 4, 4), np.complex64), "time:y:x")
     error = error_of(f"arrayfilesrc location={path} ! cudadoppler ! fakesink")
     assert "ensemble=32" in error and "20 frames" in error
 
-    monkeypatch.setenv("GST_DEBUG", "cudadoppler:2")  # gst-launch -q hides warnings
     looped = attempt(
-        f"arrayfilesrc location={path} loop=true num-buffers=70 ! cudadoppler ! fakesink"
+        f"arrayfilesrc location={path} loop=true num-buffers=70 ! cudadoppler ! fakesink",
+        quiet=False,
     )
     assert (looped.stdout + looped.stderr).count("broke off after 20 frames") == 1

@@ -34,12 +34,12 @@ def run_line(line, folder):
     line = WINDOW.sub(RECORDER, line)
     served = SERVED.fullmatch(line)
     if not served:
-        return attempt(line, folder)
+        return attempt(line, folder, quiet=False)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     program, *arguments = served[4].replace(served[2], port).split()
     with subprocess.Popen([BUILD / program, *arguments], cwd=folder):
-        return attempt(served[1] + port + served[3], folder)
+        return attempt(served[1] + port + served[3], folder, quiet=False)
 
 
 @pytest.fixture

@@ -21,9 +21,11 @@ if SANITIZED:
     os.environ["LD_PRELOAD"] = os.environ["LAUNCH_PRELOAD"]
 
 
-def attempt(line: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+def attempt(
+    line: str, folder: Path | None = None, quiet: bool = True
+) -> subprocess.CompletedProcess[str]:
     """Runs a line, written as in a shell, whatever comes of it."""
-    command = ["gst-launch-1.0", "-q", "--no-fault", *shlex.split(line)]
+    command = ["gst-launch-1.0", *["-q"] * quiet, "--no-fault", *shlex.split(line)]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
 
 
@@ -40,6 +42,14 @@ def error_of(line: str, folder: Path | None = None) -> str:
     errors = [text for text in lines if text.startswith("ERROR: from element")]
     assert result.returncode > 0 and len(errors) == 1, f"{line}\n{result.stdout}{result.stderr}"
     return errors[0]
+
+
+def warnings_of(line: str, folder: Path | None = None) -> list[str]:
+    """Runs a line that must succeed, and returns the warnings that it posted."""
+    result = attempt(line, folder, quiet=False)
+    printed = result.stdout + result.stderr
+    assert result.returncode == 0, f"{line}\n{printed}"
+    return [text for text in printed.splitlines() if text.startswith("WARNING: from element")]
 
 
 def peak_memory(line: str) -> int:
