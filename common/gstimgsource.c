@@ -21,6 +21,7 @@ typedef struct {
   GstAllocator *pool;
   GHashTable *kept; /* a loop's buffers, by their first step */
   gsize room; /* the bytes that may still be kept */
+  gboolean has_warned;
 } GstImgSourcePrivate;
 
 typedef GstImgSourcePrivate Private;
@@ -175,6 +176,21 @@ gst_img_source_decide_allocation (GstBaseSrc *base, GstQuery *query)
   return TRUE;
 }
 
+/* Only a buffer's first step can be marked as a discontinuity. */
+static void
+warn_of_hidden_pause (GstBaseSrc *base, guint64 step)
+{
+  Private *priv = private_of (base);
+
+  if (!priv->has_warned)
+    GST_ELEMENT_WARNING (base, STREAM, FAILED,
+        ("The recording pauses after %" G_GUINT64_FORMAT " steps, inside a buffer of batch=%d, so "
+         "Doppler ensembles would span the pause; choose a batch that divides that number",
+            step, priv->batch),
+        (NULL));
+  priv->has_warned = TRUE;
+}
+
 static GstBuffer *
 read_run (GstBaseSrc *base, Run run, GError **error)
 {
@@ -197,6 +213,8 @@ read_run (GstBaseSrc *base, Run run, GError **error)
         reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
     if (i == 0 && reader->after_pause)
       GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+    else if (complete && reader->after_pause)
+      warn_of_hidden_pause (base, run.first + i);
   }
   gst_img_access_end (&access, NULL);
   return complete ? g_steal_pointer (&buffer) : NULL;
@@ -334,6 +352,7 @@ open_reader (GstImgSource *self, GError **error)
       has_own_rate ? (GstImgFraction){ reader->info->fps_n, reader->info->fps_d } : priv->framerate;
   GST_OBJECT_UNLOCK (self);
   priv->position = priv->steps_in_caps = 0;
+  priv->has_warned = FALSE;
   return TRUE;
 }
 
