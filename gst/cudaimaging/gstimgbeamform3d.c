@@ -20,6 +20,8 @@
 GST_DEBUG_CATEGORY_STATIC (beamform3d_debug);
 #define GST_CAT_DEFAULT beamform3d_debug
 
+#define FAR_BEYOND 10 /* times the reach of the record */
+
 #define MAX_AXIS_SIZE 1000000
 
 typedef struct {
@@ -272,6 +274,25 @@ shape (GstImgTransform *transform, const GstImgInfo *in, GstImgInfo *out, GError
   return TRUE;
 }
 
+/* Ends that were given in millimetres would otherwise make a black picture and no message. */
+static void
+warn_of_far_grid (GstImgBeamform3d *self)
+{
+  const gdouble reach = img_beamform_reach (&self->params);
+
+  for (gint axis = 0; axis < 3; axis++) {
+    const ImgGridAxis *grid = &self->params.grid[axis];
+    const gdouble end = grid->origin + (gdouble) (grid->size - 1) * grid->spacing;
+    if (MAX (-grid->origin, end) > FAR_BEYOND * reach) {
+      GST_ELEMENT_WARNING (self, STREAM, FAILED,
+          ("%s runs from %g to %g metres, but the record reaches only %.3g", axis_names[axis],
+              grid->origin, end, reach),
+          (NULL));
+      return;
+    }
+  }
+}
+
 static gboolean
 prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const GstImgInfo *out,
     GError **error)
@@ -285,6 +306,8 @@ prepare (GstImgTransform *transform, ImgExec *exec, const GstImgInfo *in, const 
   }
   self->has_begun = TRUE;
   self->plan = IMG_TABLE (img_beamform, exec)->create (exec, &self->params);
+  if (self->plan)
+    warn_of_far_grid (self);
   return self->plan != NULL;
 }
 

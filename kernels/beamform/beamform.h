@@ -62,6 +62,9 @@ typedef struct {
  * spacing. */
 void img_beamform_choose_grid (ImgBeamformParams *params, const ImgGridWish wishes[3]);
 
+/* About how far from the origin the record holds echoes, in metres. */
+double img_beamform_reach (const ImgBeamformParams *params);
+
 /* The f-number of the widest cone in which an element's sensitivity, which must be known, is at
  * least `cutoff` times its peak. Infinite if there is no such cone. */
 double img_beamform_sensitive_f_number (const ImgAcquisition *acquisition, double cutoff);

@@ -55,6 +55,16 @@ recorded_range (const ImgBeamformParams *params)
   return span;
 }
 
+double
+img_beamform_reach (const ImgBeamformParams *params)
+{
+  double furthest = 0;
+
+  for (size_t i = 0; i < params->acquisition->element_count; i++)
+    furthest = fmax (furthest, img_vector_length (params->acquisition->elements[i]));
+  return furthest + recorded_range (params).high;
+}
+
 /* The sine of the angle at which a wave leaves one end (`side` is -1 or 1) of its aperture, from
  * the delays of the last element there and of its nearest neighbour further in. */
 static double
