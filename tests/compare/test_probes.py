@@ -282,7 +282,7 @@ def test_speckle_has_no_seam_at_the_focal_depth(tmp_path):
     rf = huygens_echoes(LINE[:, None], delays, scatterers, FREQUENCY, RATE, 560).real
     sweep = {"source": foci[0].tolist(), "to": foci[-1].tolist(), "count": 33, "start-time": starts}
     source = record(tmp_path, to_int16(rf), {"probe": LINEAR, "transmits": sweep})
-    grid = Grid(centred(200, 0.04 * MM), np.zeros(1), depth + centred(600, 0.01 * MM))
+    grid = Grid(centred(50, 0.16 * MM), np.zeros(1), depth + centred(600, 0.01 * MM))
     line = f"{source} ! cudabeamform3d acquisition=probe.json {grid.properties()}"
     envelope = abs(collect(line, tmp_path)[:, 0])
 
