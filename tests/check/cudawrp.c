@@ -2,6 +2,7 @@
 
 /* cudawrp against the exact spectral sum, and its conventions and errors. */
 
+#include "common/gstimgcounters.h"
 #include "tests/support/imgtest.h"
 
 #include <math.h>
@@ -203,6 +204,26 @@ GST_START_TEST (a_large_cloud_is_the_sum_of_its_pieces)
 }
 GST_END_TEST;
 
+GST_START_TEST (a_second_sweep_of_distance_allocates_nothing)
+{
+  g_autoptr (GstImgArray) cloud = CLOUD (3, 1, 2, 3, 3, 1, 2);
+  GstHarness *harness = img_test_harness ("cudawrp width=150 height=90 depth-range=1e-3");
+  g_autoptr (GstElement) wrp = gst_harness_find_element (harness, "cudawrp");
+  gint64 allocations[2];
+
+  for (gint sweep = 0; sweep < 2; sweep++) {
+    for (gint step = 0; step < 20; step++) {
+      g_object_set (wrp, "distance", 1.5e-3 * step + 1e-5 * sweep, NULL);
+      img_test_push (harness, cloud);
+      gst_img_array_free (img_test_pull (harness));
+    }
+    allocations[sweep] = gst_img_count_get (GST_IMG_COUNT_ALLOCATIONS);
+  }
+  fail_unless_equals_int64 (allocations[1], allocations[0]);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 GST_START_TEST (colors_and_caps)
 {
   g_autoptr (GstImgArray) cloud = CLOUD (6, 3 * PITCH, -5 * PITCH, 0, 1, 0.5F, 0.25F);
@@ -376,6 +397,7 @@ cudawrp_suite (void)
   tcase_add_loop_test (tests, deep_clouds_match_at_every_pitch_and_distance, 0, 9);
   tcase_add_test (tests, an_off_centre_point_matches_with_unequal_pitches);
   tcase_add_test (tests, a_large_cloud_is_the_sum_of_its_pieces);
+  tcase_add_test (tests, a_second_sweep_of_distance_allocates_nothing);
   tcase_add_test (tests, colors_and_caps);
   tcase_add_test (tests, every_field_count_means_the_same);
   tcase_add_test (tests, fit_centres_scales_and_shows_y_up);
