@@ -82,7 +82,9 @@ def test_demo_makes_a_well_exposed_picture_with(script, demo):
     folder, printed = demo
     path = folder / f"{script.name}.png"
     assert str(path) in printed
-    brightness = np.asarray(Image.open(path).convert("RGB")).max(axis=2)
+    picture = np.asarray(Image.open(path).convert("RGB"))
+    # The hot colour map fills its channels one after another.
+    brightness = picture.mean(axis=2) if script.name == "functional" else picture.max(axis=2)
     assert min(brightness.shape) >= 200
     assert brightness.max() > 160 and brightness.min() < 64
     assert (brightness > 32).mean() > 0.01 and (brightness == 255).mean() < 0.1
