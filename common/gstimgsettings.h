@@ -99,7 +99,7 @@ typedef struct {
   }
 
 /* Installs a static table that ends with an empty row, and takes over the class's property
- * accessors. A class and its subclass may each install one. */
+ * accessors. A class and its subclass may each install one, or several. */
 void gst_img_settings_install (gpointer object_class, const GstImgProperty *table);
 /* The same, for fields of a struct that lies `offset` bytes from the instance: its private data. */
 void gst_img_settings_install_at (

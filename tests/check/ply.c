@@ -161,8 +161,8 @@ GST_START_TEST (a_series_allocates_nothing_once_its_largest_cloud_has_passed)
 
   for (guint i = 0; i < G_N_ELEMENTS (counts); i++)
     write_member (i, counts[i]);
-  /* On a GPU two blocks take turns, and each has to grow. */
-  const gint64 at_first = play_series (counts, img_test_on_gpu () ? 4 : 3);
+  /* On a GPU two blocks take turns, and each has to meet a full cloud and an empty one. */
+  const gint64 at_first = play_series (counts, img_test_on_gpu () ? 5 : 3);
   fail_unless_equals_int64 (play_series (counts, G_N_ELEMENTS (counts)), at_first);
 }
 GST_END_TEST;
