@@ -1,11 +1,41 @@
-common_sources = run_command('sh', '-c', 'find . -name "*.c" -not -path "./cuda/*" | sort', check: true).stdout().split()
+common_sources = [
+  'exec/imgexec.c',
+  'formats/cfl.c',
+  'formats/dense.c',
+  'formats/encoding.c',
+  'formats/fileio.c',
+  'formats/gstimgfile.c',
+  'formats/gstimgwriter.c',
+  'formats/npy.c',
+  'formats/sidecar.c',
+  'formats/walk.c',
+  'gstimgacquisition.c',
+  'gstimgacquisitionparse.c',
+  'gstimgacquisitionprobe.c',
+  'gstimgacquisitiontransmits.c',
+  'gstimgblock.c',
+  'gstimgcounters.c',
+  'gstimgdevice.c',
+  'gstimgengine.c',
+  'gstimgerror.c',
+  'gstimghost.c',
+  'gstimginfo.c',
+  'gstimgjson.c',
+  'gstimgmemory.c',
+  'gstimgnegotiate.c',
+  'gstimgparser.c',
+  'gstimgsettings.c',
+  'gstimgsource.c',
+  'gstimgtiming.c',
+  'gstimgtransform.c',
+]
 common_deps = [gst_dep, gst_base_dep, gst_video_dep, json_dep, math_dep]
 common_private_deps = [openmp_dep]
 if have_cuda
-  common_sources += run_command('sh', '-c', 'ls cuda/gstimgcuda.c 2>/dev/null; true', check: true).stdout().split()
+  common_sources += 'cuda/gstimgcuda.c'
   common_private_deps += [cuda_dep, gst_cuda_dep]
 else
-  common_sources += run_command('sh', '-c', 'ls cuda/gstimgnocuda.c 2>/dev/null; true', check: true).stdout().split()
+  common_sources += 'cuda/gstimgnocuda.c'
 endif
 
 common_lib = shared_library('gstcudaimaging', common_sources,

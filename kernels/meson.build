@@ -1,12 +1,67 @@
-kernel_sources = run_command('sh', '-c', 'find . -name "*.c" -not -name "*_cpu.c" -not -name "*_cuda.c" | sort', check: true).stdout().split()
+kernel_sources = [
+  'beamform/grid.c',
+  'beamform/plan.c',
+  'beamform/traces.c',
+  'beamform/waves.c',
+  'coil/kspace.c',
+  'doppler/filter.c',
+  'doppler/history.c',
+  'fft/fft.c',
+  'propagate/propagate.c',
+  'render/plan.c',
+  'slm/slm.c',
+  'srad/srad.c',
+  'wrp/factors.c',
+  'wrp/layout.c',
+  'wrp/occlusion.c',
+  'wrp/wrp.c',
+]
 kernel_deps = [math_dep, openmp_dep, dependency('threads'), dependency('dl')]
 if have_cpu
-  kernel_sources += run_command('sh', '-c', 'find . -name "*_cpu.c" | sort', check: true).stdout().split()
+  kernel_sources += [
+    'beamform/beamform_cpu.c',
+    'beamform/traces_cpu.c',
+    'coil/coil_cpu.c',
+    'doppler/doppler_cpu.c',
+    'eigen/eigen_cpu.c',
+    'fft/pass_cpu.c',
+    'fft/plan_cpu.c',
+    'fft/tile_cpu.c',
+    'propagate/propagate_cpu.c',
+    'render/render_cpu.c',
+    'slm/slm_cpu.c',
+    'srad/srad_cpu.c',
+    'wrp/occlusion_cpu.c',
+    'wrp/record_cpu.c',
+    'wrp/sort_cpu.c',
+    'wrp/tally_cpu.c',
+  ]
   kernel_deps += [dependency('fftw3f'), dependency('lapacke')]
 endif
 if have_cuda
-  kernel_sources += run_command('sh', '-c', 'find . -name "*_cuda.c" | sort', check: true).stdout().split()
-  cuda_sources = run_command('sh', '-c', 'find * -name "*.cu" | sort', check: true).stdout().split()
+  kernel_sources += 'fft/plan_cuda.c'
+  cuda_sources = [
+    'beamform/batch.cu',
+    'beamform/batchpack.cu',
+    'beamform/batchsum.cu',
+    'beamform/beamform.cu',
+    'beamform/traces.cu',
+    'coil/coil.cu',
+    'coil/rows.cu',
+    'doppler/doppler.cu',
+    'eigen/eigen.cu',
+    'fft/pass.cu',
+    'fft/stages.cu',
+    'propagate/propagate.cu',
+    'render/render_cuda.cu',
+    'slm/slm.cu',
+    'srad/diffuse.cu',
+    'srad/srad.cu',
+    'wrp/occlusion.cu',
+    'wrp/record.cu',
+    'wrp/sort.cu',
+    'wrp/tally.cu',
+  ]
   # Meson 1.0's own CUDA rule does not rebuild a file when its headers change.
   foreach source : cuda_sources
     object = source.underscorify() + '.o'

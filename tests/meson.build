@@ -1,11 +1,10 @@
-test_support = static_library('imgtest',
-  run_command('sh', '-c', 'find support -name "*.c" | sort', check: true).stdout().split(),
+test_support = static_library('imgtest', ['support/checklist.c', 'support/imgtest.c'],
   dependencies: [common_dep, gst_check_dep])
 test_dep = declare_dependency(link_with: test_support,
   dependencies: [common_dep, gst_check_dep, gst_controller_dep])
 plugins = [cudaimaging_plugin, arrayio_plugin]
 
-executable('time-pipeline', run_command('sh', '-c', 'ls bench/*.c', check: true).stdout().split(), dependencies: common_dep)
+executable('time-pipeline', 'bench/time-pipeline.c', dependencies: common_dep)
 
 test_env = {
   'BUILD': meson.project_build_root(),
@@ -17,7 +16,32 @@ test_env = {
 }
 backends = (have_cpu ? ['cpu'] : []) + (have_cuda ? ['cuda'] : [])
 
-foreach name : run_command('sh', '-c', 'cd check; ls *.c | sed "s/.c$//"', check: true).stdout().split()
+checks = [
+  'acquisition',
+  'arrayfilesink',
+  'arrayfilesrc',
+  'arrayparse',
+  'arraytestsrc',
+  'beamformbatch',
+  'cudabeamform3d',
+  'cudabeamform3d_scanners',
+  'cudacoilprod',
+  'cudacoilsum',
+  'cudadoppler',
+  'cudafft',
+  'cudapropagate',
+  'cudarender',
+  'cudaslm',
+  'cudasrad',
+  'cudawrp',
+  'cudawrp_live',
+  'occlusion',
+  'openholo',
+  'ply',
+  'rgbdpoints',
+  'transform',
+]
+foreach name : checks
   program = executable(name, 'check' / name + '.c', dependencies: test_dep)
   foreach backend : backends
     test(name + '-' + backend, program, suite: [backend, 'check'], depends: plugins, timeout: 300,
@@ -41,9 +65,26 @@ if have_cuda
     env: test_env + {'GST_IMG_BACKEND': 'cuda'})
 endif
 
+comparisons = [
+  'bench',
+  'doppler',
+  'files',
+  'holography',
+  'lines',
+  'modulator',
+  'mri',
+  'openholo',
+  'probes',
+  'rgbd',
+  'srad',
+  'uff',
+  'ultrasound',
+  'variables',
+  'verasonics',
+]
 # Python is looked up when the tests run, so that a virtual environment can supply it.
 env_program = find_program('env')
-foreach name : run_command('sh', '-c', 'cd compare; ls test_*.py | sed "s/.py$//;s/^test_//"', check: true).stdout().split()
+foreach name : comparisons
   foreach backend : backends
     test('compare-' + name + '-' + backend, env_program,
       args: ['python3', '-m', 'pytest', '-q', '-rs', 'tests/compare/test_@0@.py'.format(name)],
