@@ -70,12 +70,13 @@ gint gst_img_info_find (const GstImgInfo *info, const gchar *axis);
 /* An axis's size, or 1 if there is no such axis. */
 gsize gst_img_info_size (const GstImgInfo *info, const gchar *axis);
 
-/* Checks that `info` is an array of one of `types` whose last axes are one of `layouts`, such as
- * "coil:z:y:x|coil:y:x", tried in order. Returns how many batch axes lead them, or -1 with an error
- * that shows what came and what was expected. A first axis of size 0 passes only if it is `point`.
+/* Checks that `info` is an array of a type in `type_set` whose last axes are one of `layouts`, such
+ * as "coil:z:y:x|coil:y:x", tried in order. Returns how many batch axes lead them, or -1 with an
+ * error that shows what came and what was expected. A first axis of size 0 passes only if it is
+ * `point`.
  */
 gint gst_img_info_expect (
-    const GstImgInfo *info, guint types, const gchar *layouts, GError **error);
+    const GstImgInfo *info, guint type_set, const gchar *layouts, GError **error);
 
 /* Returns FALSE if there are GST_IMG_MAX_RANK axes already. */
 gboolean gst_img_info_insert_axis (GstImgInfo *info, guint position, const gchar *axis, gsize size);

@@ -20,7 +20,7 @@
 /* With `device` NULL, a pool of plain host memory. */
 GstAllocator *gst_img_pool_new (GstImgDevice *device);
 /* Frees the idle memory and drops the reference. Memory still in use is freed when it returns. */
-void gst_img_pool_close (GstAllocator *pool);
+void gst_img_pool_close (GstAllocator *allocator);
 gboolean gst_img_is_pool (GstAllocator *allocator);
 
 /* NULL for memory from elsewhere. */

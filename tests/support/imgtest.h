@@ -72,4 +72,4 @@ typedef struct {
 /* Adds those checks for a static subject: repeatable results, caps changes, flushes, short and
  * fragmented buffers, non-finite input, tee, property changes, restarts, buffers kept past
  * shutdown, and no allocation in steady state. Once per program, with all its subjects. */
-void img_test_add_checklist (Suite *suite, const ImgTestSubject *subjects, guint count);
+void img_test_add_checklist (Suite *suite, const ImgTestSubject *all, guint count);

@@ -2,8 +2,8 @@
 
 /* Writes MAT files. Steps are kept in MATLAB's order behind room for a header. At the end they are
  * copied to a v5 file, which every program reads, or if they are too many for that they get the
- * header of a v7.3 file where they lie. matio can do neither without holding the whole array or
- * leaving a damaged file on a full disk. */
+ * header of a v7.3 file where they lie. The matio library can do neither without holding the whole
+ * array or leaving a damaged file on a full disk. */
 #include "common/formats/sidecar.h"
 #include "gst/arrayio/formats/formats.h"
 #include "gst/arrayio/formats/variable.h"
