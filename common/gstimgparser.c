@@ -109,6 +109,12 @@ gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GError **error
   return access.data;
 }
 
+void
+gst_img_parser_set_scan (GstImgParser *self, const GstImgScan *scan)
+{
+  gst_img_buffer_set_scan (private_of (self)->output, scan);
+}
+
 gboolean
 gst_img_parser_push (GstImgParser *self, gboolean after_pause)
 {

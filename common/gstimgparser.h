@@ -4,7 +4,7 @@
  * the pads, caps, timestamps, output memory and errors, and installs the `framerate` property. */
 #pragma once
 
-#include "common/gstimginfo.h"
+#include "common/gstimgscan.h"
 #include "common/gstimgsettings.h"
 
 G_BEGIN_DECLS
@@ -31,6 +31,8 @@ struct _GstImgParserClass {
 /* Memory for the next array, to be filled over any number of feed() calls; it is pinned if a GPU
  * element follows. With a frame rate of 0 in `info` and none set, arrays carry no timestamps. */
 gpointer gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GError **error);
+/* Puts `scan` beside that array. */
+void gst_img_parser_set_scan (GstImgParser *self, const GstImgScan *scan);
 /* Sends that array, as a discontinuity if it comes `after_pause`. */
 gboolean gst_img_parser_push (GstImgParser *self, gboolean after_pause);
 

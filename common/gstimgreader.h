@@ -3,7 +3,7 @@
 /* A recording that can be read one time step at a time, in any order: a file or a phantom. */
 #pragma once
 
-#include "common/gstimginfo.h"
+#include "common/gstimgscan.h"
 
 G_BEGIN_DECLS
 
@@ -15,6 +15,8 @@ struct _GstImgReader {
   guint64 steps; /* at least 1 */
   /* read() sets this for a step that does not follow on in time from the one before. */
   gboolean after_pause;
+  /* What goes beside the step that was last read. A batch carries that of its first step. */
+  GstImgScan scan;
 
   /* Only where the first axis has size 0: the bytes of a step. Called just before read(). */
   gboolean (*measure) (GstImgReader *reader, guint64 step, gsize *bytes, GError **error);
@@ -30,6 +32,7 @@ gst_img_reader_free (GstImgReader *reader)
   if (reader->close)
     reader->close (reader);
   g_clear_pointer (&reader->info, gst_img_info_free);
+  gst_img_scan_set (&reader->scan, NULL);
   g_free (reader);
 }
 

@@ -211,6 +211,8 @@ read_run (GstBaseSrc *base, Run run, GError **error)
   for (gsize i = 0; complete && i < run.count; i++) {
     complete =
         reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
+    if (i == 0)
+      gst_img_buffer_set_scan (buffer, &reader->scan);
     if (i == 0 && reader->after_pause)
       GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
     else if (complete && reader->after_pause)

@@ -27,6 +27,9 @@ typedef struct {
   GstImgAccess input_access;
   GstImgJob job;
   guint outputs;
+  GQueue held; /* inputs that are to come again */
+  gboolean holds_input, replays;
+  GstBuffer *output; /* during process() */
   GstImgTiming timing;
   gboolean has_own_span; /* the subclass has timed the output in hand */
   GstImgSpan own_span;
@@ -224,6 +227,13 @@ drop_input (Private *priv, GError **error)
   return ended;
 }
 
+static void
+drop_held (Private *priv)
+{
+  g_queue_clear_full (&priv->held, (GDestroyNotify) gst_buffer_unref);
+  priv->replays = FALSE;
+}
+
 static GstFlowReturn
 apply_properties (GstImgTransform *self)
 {
@@ -248,6 +258,8 @@ gst_img_transform_submit_input_buffer (
   if (priv->failed)
     return GST_IMG_FLOW_REPORTED;
   drop_input (priv, NULL);
+  if (priv->replays)
+    drop_held (priv);
   /* `is_discont` stays set until an output has gone, which may be many inputs later. */
   priv->needs_reset |= GST_BUFFER_IS_DISCONT (buffer);
   if (gst_object_has_active_control_bindings (GST_OBJECT (self)) &&
@@ -297,14 +309,23 @@ take_input (GstImgTransform *self, GError **error)
     return FALSE;
   priv->needs_reset = FALSE;
 
-  priv->job = (GstImgJob){ .exec = exec, .out.info = priv->out };
+  priv->job = (GstImgJob){ .exec = exec, .out.info = priv->out, .was_held = priv->replays };
   priv->outputs = 1;
+  priv->holds_input = FALSE;
   if (!gst_img_engine_read (
           &priv->engine, priv->input, priv->in, &priv->input_access, &priv->job.in, error))
     return FALSE;
   priv->job.in.time = priv->timing.input.time;
   priv->job.in.duration = priv->timing.input.duration;
-  return !klass->take || klass->take (self, &priv->job, &priv->outputs, error);
+  priv->job.in.scan = gst_img_buffer_get_scan (priv->input);
+  if (klass->take && !klass->take (self, &priv->job, &priv->outputs, error))
+    return FALSE;
+  if (priv->replays || (!priv->holds_input && priv->held.length == 0))
+    return TRUE;
+  g_queue_push_tail (&priv->held, gst_buffer_ref (priv->input));
+  priv->replays = !priv->holds_input;
+  priv->outputs = 0;
+  return TRUE;
 }
 
 /* Outputs share their input's time. Those that a drain brings follow the last at the frame rate. */
@@ -337,6 +358,7 @@ make_output (GstImgTransform *self, GError **error)
   GstImgAccess access = { 0 };
 
   priv->has_own_span = FALSE;
+  priv->output = output;
   if (!gst_img_engine_write (&priv->engine, output, priv->out, &access, &priv->job.out, error) ||
       !GST_IMG_TRANSFORM_GET_CLASS (self)->process (self, &priv->job, error) ||
       img_cancelled (&priv->engine.exec) ||
@@ -349,12 +371,12 @@ make_output (GstImgTransform *self, GError **error)
   return g_steal_pointer (&output);
 }
 
-/* Leaves `*output` NULL when none is due. */
+/* Takes `input`, if there is one, and leaves `*output` NULL when none is due. */
 static gboolean
-advance (GstImgTransform *self, GstBuffer **output, GError **error)
+step (GstImgTransform *self, GstBuffer *input, GstBuffer **output, GError **error)
 {
   Private *priv = private_of (self);
-  g_autoptr (GstBuffer) fresh = g_steal_pointer (&GST_BASE_TRANSFORM (self)->queued_buf);
+  g_autoptr (GstBuffer) fresh = input;
 
   if (!fresh && priv->job.index == priv->outputs)
     return TRUE;
@@ -378,6 +400,20 @@ advance (GstImgTransform *self, GstBuffer **output, GError **error)
   return priv->job.index < priv->outputs || drop_input (priv, error);
 }
 
+static gboolean
+advance (GstImgTransform *self, GstBuffer **output, GError **error)
+{
+  Private *priv = private_of (self);
+
+  if (!step (self, g_steal_pointer (&GST_BASE_TRANSFORM (self)->queued_buf), output, error))
+    return FALSE;
+  while (!*output && priv->replays && priv->held.length > 0)
+    if (!step (self, g_queue_pop_head (&priv->held), output, error))
+      return FALSE;
+  priv->replays &= priv->held.length > 0;
+  return TRUE;
+}
+
 static GstFlowReturn
 gst_img_transform_generate_output (GstBaseTransform *base, GstBuffer **output)
 {
@@ -392,20 +428,39 @@ gst_img_transform_generate_output (GstBaseTransform *base, GstBuffer **output)
 }
 
 static void
-drain (GstImgTransform *self)
+push_due (GstImgTransform *self)
 {
-  const GstImgTransformClass *klass = GST_IMG_TRANSFORM_GET_CLASS (self);
   GstBaseTransform *base = GST_BASE_TRANSFORM (self);
-  Private *priv = private_of (self);
   GstBuffer *output = NULL;
 
-  drop_input (priv, NULL);
-  if (!klass->drain || priv->failed || priv->needs_prepare || priv->needs_reset)
-    return;
-  priv->outputs = klass->drain (self);
   while (gst_img_transform_generate_output (base, &output) == GST_FLOW_OK && output &&
       gst_pad_push (base->srcpad, output) == GST_FLOW_OK)
     ;
+}
+
+static void
+release_held (GstImgTransform *self)
+{
+  Private *priv = private_of (self);
+
+  drop_input (priv, NULL);
+  priv->replays = TRUE;
+  if (!priv->failed)
+    push_due (self);
+  drop_input (priv, NULL);
+  drop_held (priv);
+}
+
+static void
+drain (GstImgTransform *self)
+{
+  const GstImgTransformClass *klass = GST_IMG_TRANSFORM_GET_CLASS (self);
+  Private *priv = private_of (self);
+
+  if (!klass->drain || priv->failed || priv->needs_prepare || priv->needs_reset)
+    return;
+  priv->outputs = klass->drain (self);
+  push_due (self);
   priv->needs_reset = TRUE;
 }
 
@@ -419,6 +474,7 @@ handle_caps (GstImgTransform *self, GstEvent *event)
   GstCaps *caps;
 
   gst_event_parse_caps (event, &caps);
+  release_held (self);
   if (!gst_img_caps_alike (priv->in_caps, caps))
     drain (self);
   if (!priv->failed)
@@ -437,6 +493,7 @@ handle_eos (GstImgTransform *self)
   Private *priv = private_of (self);
   GError *error = NULL;
 
+  release_held (self);
   drain (self);
   GST_IMG_WITH_DEVICE (priv->engine.device);
   if (!priv->failed &&
@@ -465,6 +522,7 @@ gst_img_transform_sink_event (GstBaseTransform *base, GstEvent *event)
       break;
     case GST_EVENT_FLUSH_STOP:
       drop_input (priv, NULL);
+      drop_held (priv);
       if (priv->failed)
         gst_base_transform_reconfigure_src (base);
       priv->failed = FALSE;
@@ -536,6 +594,7 @@ gst_img_transform_stop (GstBaseTransform *base)
   Private *priv = private_of (base);
 
   drop_input (priv, NULL);
+  drop_held (priv);
   gst_img_engine_stop (&priv->engine, GST_ELEMENT (base));
   gst_clear_caps (&priv->in_caps);
   gst_clear_caps (&priv->out_caps);
@@ -640,6 +699,18 @@ gst_img_transform_set_delay (GstImgTransform *self, guint buffers)
   GST_OBJECT_UNLOCK (self);
   if (changed)
     gst_element_post_message (GST_ELEMENT (self), gst_message_new_latency (GST_OBJECT (self)));
+}
+
+void
+gst_img_transform_hold (GstImgTransform *self)
+{
+  private_of (self)->holds_input = TRUE;
+}
+
+void
+gst_img_transform_set_scan (GstImgTransform *self, const GstImgScan *scan)
+{
+  gst_img_buffer_set_scan (private_of (self)->output, scan);
 }
 
 void

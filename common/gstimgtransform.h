@@ -4,7 +4,7 @@
  * pools, transfers, ordering and errors; a subclass states properties, a shape rule and a call. */
 #pragma once
 
-#include "common/gstimginfo.h"
+#include "common/gstimgscan.h"
 #include "common/gstimgsettings.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -19,6 +19,7 @@ typedef struct {
   guint8 *planes[GST_VIDEO_MAX_PLANES]; /* video; no alignment is promised */
   gint strides[GST_VIDEO_MAX_PLANES];
   GstClockTime time, duration; /* of an input; either may be GST_CLOCK_TIME_NONE */
+  const GstImgScan *scan; /* what came beside an input */
 } GstImgData;
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
   GstImgData in; /* read only */
   GstImgData out; /* holds stale data, and never overlaps `in` */
   guint index; /* which of this input's outputs is wanted */
+  gboolean was_held; /* the input comes for the second time, after gst_img_transform_hold() */
 } GstImgJob;
 
 #define GST_IMG_TYPE_TRANSFORM (gst_img_transform_get_type ())
@@ -90,6 +92,13 @@ const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
 
 /* For prepare(): how many inputs are held back before an output, for the latency query. */
 void gst_img_transform_set_delay (GstImgTransform *self, guint buffers);
+
+/* For take(): gives no output for this input yet. The inputs that were held come again, in order,
+ * ahead of the first that is not held, or else at EOS or before new caps. */
+void gst_img_transform_hold (GstImgTransform *self);
+
+/* For process(): puts `scan` beside this output, which otherwise has none. */
+void gst_img_transform_set_scan (GstImgTransform *self, const GstImgScan *scan);
 
 /* For process(): gives this output a time of its own, in place of a share of its input's. */
 void gst_img_transform_time_output (

@@ -24,6 +24,7 @@ common_sources = [
   'gstimgmemory.c',
   'gstimgnegotiate.c',
   'gstimgparser.c',
+  'gstimgscan.c',
   'gstimgsettings.c',
   'gstimgsource.c',
   'gstimgtiming.c',

@@ -166,6 +166,7 @@ series_read (GstImgReader *reader, guint64 step, gpointer data, GError **error)
       !self->file->read (self->file, step - self->file_first, data, error))
     return FALSE;
   reader->after_pause = self->file->after_pause;
+  gst_img_scan_set (&reader->scan, &self->file->scan);
   return TRUE;
 }
 
