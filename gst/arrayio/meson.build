@@ -22,6 +22,7 @@ sources = [
   'mat/tree.c',
   'mat/tree5.c',
   'mat/tree73.c',
+  'mrd/header.c',
   'numbering.c',
   'patterns/echoes.c',
   'patterns/kspace.c',
