@@ -176,6 +176,29 @@ def test_bart_finds_each_axis_in_its_place(tmp_path):
 
 
 @needs_bart
+@pytest.mark.parametrize(
+    ("sizes", "axes"),
+    [
+        ("5 4 1 2 2 3 1 1 1 1 3 2 1 4 2", "time:average:slice:time2:echo:map:coil:y:x"),
+        ("1 6 5 3 1 1 1 1 1 1 2", "time:coil:z:y:x"),
+        ("5 4 1 1 1 1 1 1 1 1 1 3", "time2:y:x"),
+    ],
+)
+def test_every_axis_from_bart_is_transformed_and_put_back(tmp_path, sizes, axes):
+    bart(tmp_path, f"zeros {len(sizes.split())} {sizes} blank")
+    bart(tmp_path, "noise -s 1 blank ksp")
+    collect("arrayfilesrc location=ksp", tmp_path)
+    assert json.loads((tmp_path / "collected.npy.json").read_text())["axes"] == axes
+
+    line = "arrayfilesrc location=ksp ! cudacoilsum kspace=true ! arrayfilesink location=ours.cfl"
+    launch(line, tmp_path)
+    bart(tmp_path, "fft -i -u 7 ksp coils")
+    bart(tmp_path, "rss 8 coils theirs")
+    assert bart(tmp_path, "show -m ours") == bart(tmp_path, "show -m theirs")
+    assert float(bart(tmp_path, "nrmse theirs ours")) < 1e-5
+
+
+@needs_bart
 def test_a_cine_from_bart_comes_back_unchanged(tmp_path):
     bart(tmp_path, "zeros 14 9 8 1 2 1 1 1 1 1 1 5 1 1 3 blank")
     bart(tmp_path, "noise -s 1 blank cine")
