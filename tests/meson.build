@@ -73,6 +73,8 @@ comparisons = [
   'lines',
   'modulator',
   'mri',
+  'nifti',
+  'opencliper',
   'openholo',
   'probes',
   'rgbd',

@@ -105,10 +105,12 @@ gst_img_cfl_is_bare_name (const gchar *path)
       (g_file_test (header, G_FILE_TEST_EXISTS) || g_file_test (samples, G_FILE_TEST_EXISTS));
 }
 
+/* NIfTI has .hdr files too, which open with their length as a 32-bit number, and so are no text. */
 static gboolean
 cfl_probe (const gchar *path, const guint8 *head, gsize size)
 {
-  return has_suffix (path);
+  return g_str_has_suffix (path, ".hdr") ? !memchr (head, 0, MIN (size, sizeof (guint32)))
+                                         : has_suffix (path);
 }
 
 /* The first line of text under "# NAME", which may be "", or NULL if there is no such section. */
@@ -252,10 +254,10 @@ cfl_append (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **e
   GstImgPlaces places = place_axes (step);
   GstImgWalk walk;
 
-  gst_img_walk_init (&walk, step, &places, -1);
-  if (step->type == GST_IMG_TYPE_COMPLEX64 && gst_img_walk_is_straight (&walk))
-    return gst_img_draft_write (writer->draft, offset, data, writer->step_bytes, error);
+  if (step->type == GST_IMG_TYPE_COMPLEX64)
+    return gst_img_writer_put (writer, &places, offset, data, error);
 
+  gst_img_walk_init (&walk, step, &places, -1);
   gsize count = writer->step_bytes / sizeof (ImgComplex);
   g_autofree ImgComplex *gathered = g_new (ImgComplex, MIN (count, PIECE_SAMPLES));
   g_autofree ImgComplex *wide = g_new (ImgComplex, MIN (count, PIECE_SAMPLES));
@@ -267,35 +269,6 @@ cfl_append (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **e
             writer->draft, offset + done * sizeof *wide, wide, piece * sizeof *wide, error))
       return FALSE;
   }
-  return TRUE;
-}
-
-/* BART keeps slices and a few other axes outside time, whose length is known only at the end. So
- * the draft is [time][outer][inner] until now, and is copied to one of [outer][time][inner]. */
-static gboolean
-move_time_inwards (GstImgWriter *writer, GError **error)
-{
-  GstImgPlaces places = place_axes (writer->step);
-  gsize outer = gst_img_places_count (&places, writer->step, TIME_DIMENSION, DIMENSIONS);
-  if (outer <= 1 || writer->steps == 1)
-    return TRUE;
-
-  g_autoptr (GstImgDraft) sorted = gst_img_draft_new (writer->draft->file.path, error);
-  if (!sorted)
-    return FALSE;
-  const gsize capacity = PIECE_SAMPLES * sizeof (ImgComplex), inner = writer->step_bytes / outer;
-  g_autofree gpointer piece = g_malloc (capacity);
-  for (guint64 run = 0; run < outer * writer->steps; run++) {
-    guint64 from = (run % writer->steps * outer + run / writer->steps) * inner;
-    for (gsize done = 0; done < inner; done += capacity) {
-      gsize bytes = MIN (capacity, inner - done);
-      if (!gst_img_input_read (&writer->draft->file, from + done, piece, bytes, error) ||
-          !gst_img_draft_write (sorted, run * inner + done, piece, bytes, error))
-        return FALSE;
-    }
-  }
-  gst_img_draft_free (writer->draft);
-  writer->draft = g_steal_pointer (&sorted);
   return TRUE;
 }
 
@@ -327,7 +300,9 @@ write_header (const gchar *location, const GstImgInfo *whole, GError **error)
 static gboolean
 cfl_finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
 {
-  if (!move_time_inwards (writer, error))
+  GstImgPlaces places = place_axes (writer->step);
+  gsize outer = gst_img_places_count (&places, writer->step, TIME_DIMENSION, DIMENSIONS);
+  if (!gst_img_writer_move_time_inwards (writer, outer, 0, error))
     return FALSE;
 
   const gchar *path = writer->draft->file.path;

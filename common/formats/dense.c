@@ -46,11 +46,27 @@ fetch (Dense *self, guint64 sample, gpointer data, gsize count, GError **error)
   return TRUE;
 }
 
+/* Both parts of a complex sample are scaled alike. Backwards, since int16 widens in place. */
+static void
+rescale (Dense *self, GstImgType decoded, gsize count)
+{
+  const guint8 *from = (const guint8 *) self->decoded;
+  gfloat *numbers = (gfloat *) self->decoded;
+
+  for (gsize i = decoded == GST_IMG_TYPE_COMPLEX64 ? 2 * count : count; i-- > 0;) {
+    gdouble number = decoded == GST_IMG_TYPE_INT16
+        ? (gdouble) (gint16) GST_READ_UINT16_LE (from + 2 * i)
+        : numbers[i];
+    numbers[i] = (gfloat) (self->storage.slope * number + self->storage.intercept);
+  }
+}
+
 static gboolean
 convert_run (
     Dense *self, guint64 sample, gsize count, GstImgWalk *walk, gpointer data, GError **error)
 {
-  GstImgType type = self->whole->type;
+  gboolean is_scaled = self->storage.slope != 0;
+  GstImgType type = is_scaled ? gst_img_encoding_type (self->storage.encoding) : self->whole->type;
 
   for (gsize done = 0; done < count; done += PIECE_SAMPLES) {
     gsize piece = MIN (PIECE_SAMPLES, count - done);
@@ -60,6 +76,8 @@ convert_run (
       return gst_img_fail_format (error,
           "%s does not match its sidecar, which says that every sample is %s", self->input->path,
           gst_img_type_name (type));
+    if (is_scaled)
+      rescale (self, type, piece);
     gst_img_walk_scatter (walk, data, self->decoded, piece);
   }
   return TRUE;
@@ -75,7 +93,7 @@ read_steps (GstImgReader *reader, guint64 first, gsize count, gpointer data, GEr
   if (self->time >= 0)
     range.axes[self->time].size = count;
   gst_img_walk_init (&walk, &range, &self->storage.places, self->time);
-  gboolean as_stored = gst_img_walk_is_straight (&walk) &&
+  gboolean as_stored = gst_img_walk_is_straight (&walk) && self->storage.slope == 0 &&
       gst_img_encoding_is_native (self->storage.encoding, range.type);
 
   gsize run = count * self->inner;

@@ -12,6 +12,7 @@ typedef struct {
   guint64 offset; /* of the first sample; the last one ends the file */
   GstImgEncoding encoding;
   GstImgPlaces places;
+  gdouble slope, intercept; /* unless slope is 0, each number stands for slope * it + intercept */
 } GstImgStorage;
 
 /* A reader that may fetch several steps at once. An implementation puts this first in its struct.

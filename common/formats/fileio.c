@@ -38,6 +38,9 @@ gboolean
 gst_img_input_read (
     const GstImgInput *input, guint64 offset, gpointer data, gsize bytes, GError **error)
 {
+  if (input->unpacker)
+    return input->unpacker->read (input->unpacker, offset, data, bytes, error);
+
   for (gsize done = 0; done < bytes;) {
     gssize count = pread (input->fd, (guint8 *) data + done, bytes - done, (off_t) (offset + done));
     if (count == 0)
@@ -54,6 +57,8 @@ gst_img_input_read (
 static void
 clear_input (GstImgInput *input)
 {
+  if (input->unpacker)
+    input->unpacker->free (input->unpacker);
   if (input->fd >= 0)
     close (input->fd);
   g_free (input->path);

@@ -5,10 +5,19 @@
 
 #include "common/gstimgerror.h"
 
+/* Gives the contents of a compressed file. An implementation puts this first in its struct. */
+typedef struct _GstImgUnpacker GstImgUnpacker;
+struct _GstImgUnpacker {
+  gboolean (*read) (
+      GstImgUnpacker *unpacker, guint64 offset, gpointer data, gsize bytes, GError **error);
+  void (*free) (GstImgUnpacker *unpacker);
+};
+
 typedef struct {
   gchar *path;
   gint fd;
   guint64 size;
+  GstImgUnpacker *unpacker; /* owned; if set, it serves every read */
 } GstImgInput;
 
 /* Refuses anything but a regular file, since a pipe would block and has no size to check. */

@@ -4,6 +4,8 @@
 
 #include "common/formats/gstimgwriter.h"
 
+#define PIECE_BYTES ((gsize) 1 << 19)
+
 /* Samples go to the disk as they lie in memory. */
 G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -20,6 +22,8 @@ gst_img_writer_new (const GstImgWriteFormat *format, const gchar *path, const Gs
         path, GST_IMG_MAX_RANK);
     return NULL;
   }
+  if (format->check && !format->check (step, path, error))
+    return NULL;
   writer->format = format;
   writer->draft = gst_img_draft_new (path, error);
   if (!writer->draft)
@@ -65,4 +69,50 @@ gst_img_writer_free (GstImgWriter *writer)
   g_clear_pointer (&writer->draft, gst_img_draft_free);
   g_clear_pointer (&writer->step, gst_img_info_free);
   g_free (writer);
+}
+
+gboolean
+gst_img_writer_put (GstImgWriter *writer, const GstImgPlaces *places, guint64 offset,
+    gconstpointer data, GError **error)
+{
+  GstImgWalk walk;
+
+  gst_img_walk_init (&walk, writer->step, places, -1);
+  if (gst_img_walk_is_straight (&walk))
+    return gst_img_draft_write (writer->draft, offset, data, writer->step_bytes, error);
+
+  g_autofree gpointer piece = g_malloc (MIN (PIECE_BYTES, writer->step_bytes));
+  for (gsize done = 0; done < writer->step_bytes; done += PIECE_BYTES) {
+    gsize bytes = MIN (PIECE_BYTES, writer->step_bytes - done);
+    gst_img_walk_gather (&walk, data, piece, bytes / walk.sample_bytes);
+    if (!gst_img_draft_write (writer->draft, offset + done, piece, bytes, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean
+gst_img_writer_move_time_inwards (GstImgWriter *writer, gsize outer, guint64 start, GError **error)
+{
+  if ((outer <= 1 || writer->steps == 1) && start == writer->start)
+    return TRUE;
+
+  g_autoptr (GstImgDraft) sorted = gst_img_draft_new (writer->draft->file.path, error);
+  if (!sorted)
+    return FALSE;
+  const gsize inner = writer->step_bytes / outer;
+  g_autofree gpointer piece = g_malloc (PIECE_BYTES);
+  for (guint64 run = 0; run < outer * writer->steps; run++) {
+    guint64 from = writer->start + (run % writer->steps * outer + run / writer->steps) * inner;
+    for (gsize done = 0; done < inner; done += PIECE_BYTES) {
+      gsize bytes = MIN (PIECE_BYTES, inner - done);
+      if (!gst_img_input_read (&writer->draft->file, from + done, piece, bytes, error) ||
+          !gst_img_draft_write (sorted, start + run * inner + done, piece, bytes, error))
+        return FALSE;
+    }
+  }
+  gst_img_draft_free (writer->draft);
+  writer->draft = g_steal_pointer (&sorted);
+  writer->start = start;
+  return TRUE;
 }

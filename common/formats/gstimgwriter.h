@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/formats/fileio.h"
-#include "common/gstimginfo.h"
+#include "common/formats/walk.h"
 
 G_BEGIN_DECLS
 
@@ -19,6 +19,8 @@ typedef struct {
   gboolean (*append) (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **error);
   /* Adds headers and commits. `whole` is a step, or has `time` as its first axis. */
   gboolean (*finish) (GstImgWriter *writer, const GstImgInfo *whole, GError **error);
+  /* Optional. Refuses steps that the format cannot hold, before anything is written. */
+  gboolean (*check) (const GstImgInfo *step, const gchar *path, GError **error);
 } GstImgWriteFormat;
 
 struct _GstImgWriter {
@@ -39,5 +41,13 @@ gboolean gst_img_writer_append (GstImgWriter *writer, gconstpointer data, GError
 gboolean gst_img_writer_finish (GstImgWriter *writer, GError **error);
 void gst_img_writer_free (GstImgWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgWriter, gst_img_writer_free)
+
+/* For the formats. Writes a step at `offset` in its own type, with its axes in `places`. */
+gboolean gst_img_writer_put (GstImgWriter *writer, const GstImgPlaces *places, guint64 offset,
+    gconstpointer data, GError **error);
+/* Some formats keep axes outside time, whose length is known only at the end. This turns a draft of
+ * [time][outer][inner] into one of [outer][time][inner] from byte `start`, by a copy if need be. */
+gboolean gst_img_writer_move_time_inwards (
+    GstImgWriter *writer, gsize outer, guint64 start, GError **error);
 
 G_END_DECLS

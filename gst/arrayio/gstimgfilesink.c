@@ -3,8 +3,8 @@
 /**
  * SECTION:element-arrayfilesink
  *
- * Writes arrays to a NumPy, BART or MATLAB file, on a time axis if there are several, or to a
- * numbered series with a file for each buffer.
+ * Writes arrays to a NumPy, BART, MATLAB or NIfTI file, on a time axis if there are several, or to
+ * a numbered series with a file for each buffer.
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=kspace num-buffers=8 ! arrayfilesink location=cine.cfl
@@ -47,7 +47,8 @@ static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE (
 
 static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_STRING (GstImgFileSink, location, "location", GST_IMG_AT_START, NULL,
-      "The .npy, .cfl or .mat file to write; with a counter such as %05d, a file for each buffer"),
+      "The .npy, .cfl, .mat, .nii or .nii.gz file to write; with a counter such as %05d, a file "
+      "for each buffer"),
   { 0 },
 };
 
@@ -198,7 +199,7 @@ static gboolean
 choose_format (GstImgFileSink *self, GError **error)
 {
   static const GstImgWriteFormat *const formats[] = { &gst_img_write_npy, &gst_img_write_cfl,
-    &gst_img_write_mat };
+    &gst_img_write_mat, &gst_img_write_nifti, &gst_img_write_nifti_gzip };
   g_autoptr (GString) suffixes = g_string_new (NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
@@ -261,7 +262,7 @@ gst_img_file_sink_class_init (GstImgFileSinkClass *klass)
 
   GST_DEBUG_CATEGORY_INIT (file_sink_debug, "arrayfilesink", 0, "Array file sink");
   gst_element_class_set_static_metadata (element_class, "Array file sink", "Sink/File",
-      "Writes arrays to NumPy, BART and MATLAB files", "gst-cuda-imaging");
+      "Writes arrays to NumPy, BART, MATLAB and NIfTI files", "gst-cuda-imaging");
   gst_element_class_add_static_pad_template (element_class, &sink_template);
   gst_img_settings_install (klass, properties);
   element_class->change_state = change_state;

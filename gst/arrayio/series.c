@@ -31,7 +31,7 @@ open_file (
     const gchar *path, const GstImgReadOptions *options, GstImgMatTree **workspace, GError **error)
 {
   static const GstImgFormat *const formats[] = { &gst_img_format_mat, &gst_img_format_ply,
-    &gst_img_format_hdf5, NULL };
+    &gst_img_format_hdf5, &gst_img_format_nifti, NULL };
 
   if (gst_img_verasonics_claims (path, options))
     return gst_img_verasonics_open (path, options, workspace, error);

@@ -10,5 +10,9 @@ extern const GstImgFormat gst_img_format_mat;
 extern const GstImgFormat gst_img_format_ply;
 /* Tried after MAT, whose v7.3 files are HDF5 too. */
 extern const GstImgFormat gst_img_format_hdf5;
+/* Tried last, since it also goes by the name. */
+extern const GstImgFormat gst_img_format_nifti;
 
 extern const GstImgWriteFormat gst_img_write_mat;
+extern const GstImgWriteFormat gst_img_write_nifti;
+extern const GstImgWriteFormat gst_img_write_nifti_gzip;

@@ -29,10 +29,13 @@ open_reader (const gchar *path, const GstImgReadOptions *options, GError **error
   if (!tree)
     return NULL;
 
+  if (gst_img_mat_is_opencliper (tree, options))
+    return gst_img_mat_read_opencliper (tree, options, error);
   if (options->variable || !gst_img_mat_tree_has (tree, "RF") ||
       !gst_img_mat_tree_has (tree, "param"))
-    return gst_img_mat_read_variable (
-        tree, options, "MUST's variables RF and param, or a Verasonics workspace", error);
+    return gst_img_mat_read_variable (tree, options,
+        "MUST's variables RF and param, OpenCLIPER's Dims and KData, or a Verasonics workspace",
+        error);
   return gst_img_dense_check_no_axes (path, options, error) ? gst_img_mat_read_must (tree, error)
                                                             : NULL;
 }

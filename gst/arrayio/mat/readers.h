@@ -6,6 +6,10 @@
 #include "gst/arrayio/mat/tree.h"
 
 GstImgReader *gst_img_mat_read_must (GstImgMatTree *tree, GError **error);
+/* Whether OpenCLIPER's variable Dims is to name the axes of what `options` asks for. */
+gboolean gst_img_mat_is_opencliper (GstImgMatTree *tree, const GstImgReadOptions *options);
+GstImgReader *gst_img_mat_read_opencliper (
+    GstImgMatTree *tree, const GstImgReadOptions *options, GError **error);
 /* The array that `options` names, or else the only one. `layouts` says what else would have done.
  */
 GstImgReader *gst_img_mat_read_variable (

@@ -28,18 +28,8 @@ static gboolean
 append (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **error)
 {
   GstImgPlaces places = gst_img_matlab_places (writer->step);
-  GstImgWalk walk;
 
-  gst_img_walk_init (&walk, writer->step, &places, -1);
-  gsize room = PIECE_SAMPLES * walk.sample_bytes;
-  g_autofree gpointer piece = g_malloc (room);
-  for (gsize done = 0; done < writer->step_bytes; done += room) {
-    gsize bytes = MIN (room, writer->step_bytes - done);
-    gst_img_walk_gather (&walk, data, piece, bytes / walk.sample_bytes);
-    if (!gst_img_draft_write (writer->draft, offset + done, piece, bytes, error))
-      return FALSE;
-  }
-  return TRUE;
+  return gst_img_writer_put (writer, &places, offset, data, error);
 }
 
 /* As size() gives them, which is at least two. Returns how many. */
