@@ -20,7 +20,7 @@ struct ImgMaps {
   const ImgComplex *roots[3], *start;
   const float *weights[3], *one; /* [kept][grid] for each axis, and the weight of a lone matrix */
   ImgComplex *samples, *reference;
-  ImgComplex *spectrum, *spare; /* of what the grid is made from */
+  ImgComplex *stages[2]; /* of the transform to the grid */
   float *grid, *plane, *rows; /* packed matrices: [z][y][x], [y][x] and [strip_rows][x] */
   size_t strip_rows;
 
@@ -63,15 +63,18 @@ squeeze (ImgMapsAxis axes[3])
 static ImgMapsShape
 shape_of (const ImgMapsParams *params)
 {
+  const bool walsh = params->method == IMG_MAPS_WALSH;
   ImgMapsShape shape = { .coils = params->coils };
 
   for (int axis = 0; axis < 3; axis++) {
-    const size_t centre = params->axes[axis].centre;
-    const int kernel = centre > 1 ? (int) lesser (params->kernel_size, centre / 2) : 1;
+    const size_t length = params->axes[axis].length, centre = params->axes[axis].centre;
+    const size_t room = (walsh ? length : centre) / 2;
+    const size_t kernel = room ? lesser (params->kernel_size, room) : 1;
 
+    /* A product of two signals with n frequencies has 2 n - 1. */
     shape.centre[axis] = (int) centre;
-    shape.kernel[axis] = kernel;
-    shape.grid[axis] = params->method == IMG_MAPS_WALSH ? (int) centre : 2 * kernel - 1;
+    shape.kernel[axis] = (int) kernel;
+    shape.grid[axis] = (int) lesser (2 * (walsh ? centre : kernel) - 1, length);
   }
   return shape;
 }
@@ -100,25 +103,26 @@ make_phases (ImgExec *exec, size_t count, double slope, double curve)
   return hand_over (exec, phases, count, sizeof *phases);
 }
 
-/* The weight of a grid point that lies `distance` fields of view away, in the Fourier
- * interpolation of the mean over `patch` points. */
-static double
-grid_weight (int grid, int patch, double distance)
-{
-  double sum = 1;
-
-  for (int lag = 1; 2 * lag <= grid; lag++) {
-    const double angle = IMG_PI * lag / grid, response = sin (patch * angle) / sin (angle) / patch;
-    sum += (2 * lag == grid ? 1 : 2) * response * cos (2 * IMG_PI * lag * distance);
-  }
-  return sum / grid;
-}
-
 static double
 position (size_t index, size_t count, size_t length)
 {
   const size_t middle = count / 2;
   return ((double) index - (double) middle) / (double) length;
+}
+
+/* The weight of a grid point that lies `distance` fields of view away, in the Fourier
+ * interpolation of the mean over `patch` pixels. */
+static double
+grid_weight (int grid, int patch, size_t length, double distance)
+{
+  double sum = 1;
+
+  for (int lag = 1; 2 * lag <= grid; lag++) {
+    const double angle = IMG_PI * lag / (double) length;
+    const double response = patch > 1 ? sin (patch * angle) / sin (angle) / patch : 1;
+    sum += (2 * lag == grid ? 1 : 2) * response * cos (2 * IMG_PI * lag * distance);
+  }
+  return sum / grid;
 }
 
 static const float *
@@ -128,7 +132,7 @@ make_weights (ImgExec *exec, const ImgMapsAxis *axis, int grid, int patch)
   float *weights = img_alloc_host (exec, count, sizeof *weights, IMG_MAPS_MEMORY);
 
   for (size_t i = 0; weights && i < count; i++)
-    weights[i] = (float) grid_weight (grid, patch,
+    weights[i] = (float) grid_weight (grid, patch, axis->length,
         position (i / grid, axis->kept, axis->length) - position (i % grid, grid, grid));
   return hand_over (exec, weights, count, sizeof *weights);
 }
@@ -202,8 +206,8 @@ img_maps_create (ImgExec *exec, const ImgMapsParams *params)
   self->one = img_alloc_copy (exec, &one, 1, sizeof one, IMG_MAPS_MEMORY);
   self->samples = new_matrix (exec, img_maps_volume (self->shape.centre), coils);
   self->reference = new_matrix (exec, 1, coils);
-  self->spectrum = walsh ? self->samples : new_matrix (exec, points, coils * coils);
-  self->spare = new_matrix (exec, points, walsh ? coils : coils * coils);
+  for (int i = 0; i < 2; i++)
+    self->stages[i] = new_matrix (exec, points, walsh ? coils : coils * coils);
   self->strip_rows = strip_length (self->params.axes[1].kept, grid[2] * matrix_bytes);
   self->grid = img_alloc (exec, points, matrix_bytes, IMG_MAPS_MEMORY);
   self->plane = img_alloc (exec, points / grid[0], matrix_bytes, IMG_MAPS_MEMORY);
@@ -239,36 +243,36 @@ find_reference (ImgExec *exec, const ImgMaps *self)
       self->table->solve (exec, self->solver, &pixel);
 }
 
-/* The unitary transform of `spectrum`, which has `each` values at a point of the grid. */
+/* The unitary transform to the grid of a spectrum of `sizes`, which has `each` values at a point
+ * and may be the second stage. */
 static const ImgComplex *
-transform (ImgExec *exec, const ImgMaps *self, size_t each)
+transform (
+    ImgExec *exec, const ImgMaps *self, const ImgComplex *from, const int sizes[3], size_t each)
 {
   const int *grid = self->shape.grid;
-  ImgComplex *from = self->spectrum, *to = self->spare;
-  size_t stride = each;
+  size_t lines = img_maps_volume (sizes), stride = each;
 
-  for (int axis = 2; axis >= 0; stride *= grid[axis--]) {
-    ImgComplex *const before = from;
-
+  for (int axis = 2, stage = 0; axis >= 0; stride *= grid[axis--]) {
+    lines /= sizes[axis];
     if (grid[axis] == 1)
       continue;
     if (!work (exec, self,
-            (ImgMapsJob){ IMG_MAPS_TRANSFORM, .in = from, .out = to,
-                .items = img_maps_volume (grid) * each, .count = grid[axis], .stride = stride,
-                .roots = self->roots[axis] }))
+            (ImgMapsJob){ IMG_MAPS_TRANSFORM, .in = from, .out = self->stages[stage],
+                .items = lines * grid[axis] * stride, .count = sizes[axis], .length = grid[axis],
+                .stride = stride, .roots = self->roots[axis] }))
       return NULL;
-    from = to;
-    to = before;
+    from = self->stages[stage];
+    stage = !stage;
   }
   return from;
 }
 
-/* x x^H for the centre's own small images. The sum over a patch is in the weights. */
+/* x x^H for the centre's own blurred images. The sum over a patch is in the weights. */
 static bool
 make_walsh_grid (ImgExec *exec, const ImgMaps *self)
 {
   const size_t coils = self->shape.coils;
-  const ImgComplex *images = transform (exec, self, coils);
+  const ImgComplex *images = transform (exec, self, self->samples, self->shape.centre, coils);
 
   return images &&
       work (exec, self,
@@ -315,11 +319,12 @@ make_espirit_grid (ImgExec *exec, const ImgMaps *self)
 
     if (!self->algebra->multiply (exec, &projector) ||
         !work (exec, self,
-            (ImgMapsJob){ IMG_MAPS_FOLD, .in = self->projector, .out = self->spectrum,
+            (ImgMapsJob){ IMG_MAPS_FOLD, .in = self->projector, .out = self->stages[1],
                 .items = items, .first = first, .count = strip }))
       return false;
   }
-  const ImgComplex *matrices = transform (exec, self, coils * coils);
+  const ImgComplex *matrices =
+      transform (exec, self, self->stages[1], self->shape.grid, coils * coils);
   return matrices &&
       work (exec, self,
           (ImgMapsJob){ IMG_MAPS_PACK, .in = matrices, .out = self->grid, .items = items });

@@ -108,11 +108,12 @@ add_terms (const Pixels *pixels, const ImgMapsRows *rows, const float *matrices,
   const size_t items = pixels->coils * pixels->coils;
   Lanes weights[BAND], *restrict matrix = pixels->matrix;
 
-  for (size_t lane = 0; lane < LANES; lane++) {
-    const size_t x = left + lane < rows->width ? left + lane : left;
+  for (size_t j = 0; j < count; j++) {
+    Lanes weight = { 0 };
 
-    for (size_t j = 0; j < count; j++)
-      weights[j][lane] = rows->weights[x * rows->terms + first + j];
+    for (size_t lane = 0; lane < LANES && left + lane < rows->width; lane++)
+      weight[lane] = rows->weights[(left + lane) * rows->terms + first + j];
+    weights[j] = weight;
   }
   for (size_t item = 0; item < items; item++) {
     Lanes sum = matrix[item];
@@ -179,7 +180,7 @@ mix (const Lanes *of_a, const Element *a, const Lanes *of_b, const Element *b, E
 IMG_INLINE void
 turn (const Pixels *pixels, const Lanes *value, const Lanes *xx, const Lanes *rr)
 {
-  Lanes pp, pr, php, x_from_x, x_from_p, p_from_x, p_from_p;
+  Lanes pp, pr, php, x_from_x = { 0 }, x_from_p = { 0 }, p_from_x = { 0 }, p_from_p = { 0 };
 
   apply (pixels, pixels->p, pixels->hp);
   dot (pixels->coils, pixels->p, pixels->p, &pp);
@@ -210,7 +211,7 @@ ascend (const Pixels *pixels, Lanes *value, Lanes *xx)
 {
   const size_t coils = pixels->coils;
   const Lanes one = (Lanes){ 0 } + 1;
-  Lanes oo = { 0 }, rr, ro, beta;
+  Lanes oo = { 0 }, beta = { 0 }, rr, ro;
 
   apply (pixels, pixels->x, pixels->hx);
   for (int step = 0;; step++) {

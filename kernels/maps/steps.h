@@ -20,7 +20,8 @@ typedef enum {
   IMG_MAPS_GATHER, /* the centre to the calibration matrix [block][place in the block][coil] */
   IMG_MAPS_FOLD, /* adds the projector's rows for `count` places from `first` to [lag][coil][coil]
                   */
-  IMG_MAPS_TRANSFORM, /* the centred inverse DFT of [any][count][stride] along its middle */
+  IMG_MAPS_TRANSFORM, /* the centred inverse DFT from [any][count][stride] to [any][length][stride]
+                       */
   IMG_MAPS_PACK,
   IMG_MAPS_COVARY, /* each `count` coil vectors x to the packed sum of x x^H */
 } ImgMapsStep;
@@ -31,8 +32,8 @@ typedef struct {
   const ImgComplex *in;
   void *out;
   size_t items;
-  size_t first, count, stride;
-  const ImgComplex *roots; /* [count]: exp (2 pi i n / count), times the transform's scale */
+  size_t first, count, length, stride;
+  const ImgComplex *roots; /* [length]: exp (2 pi i n / length), times the transform's scale */
 } ImgMapsJob;
 
 IMG_INLINE size_t
@@ -108,13 +109,14 @@ img_maps_fold (const ImgMapsJob *job, size_t item)
 IMG_INLINE ImgComplex
 img_maps_transform (const ImgMapsJob *job, size_t item)
 {
-  const size_t length = job->count, point = item / job->stride % length;
+  const size_t length = job->length, point = item / job->stride % length;
   const size_t step = (point + length - length / 2) % length;
-  const ImgComplex *line = job->in + (item - point * job->stride);
-  size_t root = step * (length - length / 2) % length;
+  const ImgComplex *line =
+      job->in + item / job->stride / length * job->count * job->stride + item % job->stride;
+  size_t root = step * (length - job->count / 2) % length;
   ImgComplex sum = { 0, 0 };
 
-  for (size_t i = 0; i < length; i++) {
+  for (size_t i = 0; i < job->count; i++) {
     const ImgComplex term = img_mul (line[i * job->stride], job->roots[root]);
 
     sum = img_complex (sum.re + term.re, sum.im + term.im);
