@@ -18,6 +18,16 @@ typedef struct {
  * file's rank. */
 GstImgArray *gst_img_array_load (const gchar *path, const gchar *layouts, GError **error);
 
+/* Fails unless `path`, the value of `property`, ends in .npy or .cfl. */
+gboolean gst_img_array_check_suffix (const gchar *property, const gchar *path, GError **error);
+/* Writes such a file. */
+gboolean gst_img_array_save (const GstImgArray *array, const gchar *path, GError **error);
+
+/* Copies a buffer with array caps. */
+GstImgArray *gst_img_array_from_sample (GstSample *sample, GError **error);
+/* Takes `array`. */
+GstSample *gst_img_array_into_sample (GstImgArray *array);
+
 static inline void
 gst_img_array_free (GstImgArray *array)
 {

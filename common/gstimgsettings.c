@@ -4,12 +4,12 @@
 
 #include "common/gstimginfo.h"
 
-/* One property of one element. All but `text` is under the object lock. */
+/* One property of one element. All but `applied` is under the object lock. */
 typedef struct {
   GParamSpec *spec;
   GValue value;
   gboolean is_set, is_new;
-  gchar *text; /* what the field of a string property points to */
+  GValue applied; /* what the field of a string or a sample points to */
 } Setting;
 
 typedef struct {
@@ -33,7 +33,7 @@ free_store (gpointer data)
 
   for (guint i = 0; i < store->count; i++) {
     g_value_unset (&store->settings[i].value);
-    g_free (store->settings[i].text);
+    g_value_unset (&store->settings[i].applied);
   }
   g_free (store);
 }
@@ -58,6 +58,7 @@ store_of (gpointer element)
     setting->spec = specs[i];
     setting->is_new = TRUE;
     g_value_init (&setting->value, specs[i]->value_type);
+    g_value_init (&setting->applied, specs[i]->value_type);
     if (row->kind == GST_IMG_PROPERTY_KIND_DOUBLES)
       gst_value_deserialize_with_pspec (&setting->value, row->text, specs[i]);
     else
@@ -83,8 +84,8 @@ set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
   GST_OBJECT_LOCK (object);
   Setting *setting = find_setting (object, spec->name);
-  const gboolean differs =
-      !setting->is_set || gst_value_compare (value, &setting->value) != GST_VALUE_EQUAL;
+  const gboolean differs = !setting->is_set || GST_VALUE_HOLDS_SAMPLE (value) ||
+      gst_value_compare (value, &setting->value) != GST_VALUE_EQUAL;
   const gboolean refused =
       differs && row_of (spec)->effect == GST_IMG_AT_START && GST_STATE (object) > GST_STATE_READY;
   if (differs && !refused) {
@@ -206,6 +207,8 @@ make_spec (GType owner, const GstImgProperty *row)
           row->name, row->name, row->blurb, double_spec (row, flags), flags);
     case GST_IMG_PROPERTY_KIND_FRACTION:
       return fraction_spec (row, flags);
+    case GST_IMG_PROPERTY_KIND_SAMPLE:
+      return g_param_spec_boxed (row->name, row->name, row->blurb, GST_TYPE_SAMPLE, flags);
   }
   g_assert_not_reached ();
 }
@@ -296,14 +299,18 @@ apply (gpointer element, Setting *setting, GError **error)
       *(gint *) field = g_value_get_enum (value);
       return TRUE;
     case GST_IMG_PROPERTY_KIND_STRING:
-      g_free (setting->text);
-      setting->text = g_value_dup_string (value);
-      *(const gchar **) field = setting->text && *setting->text ? setting->text : NULL;
+      g_value_copy (value, &setting->applied);
+      const gchar *text = g_value_get_string (&setting->applied);
+      *(const gchar **) field = text && *text ? text : NULL;
       return TRUE;
     case GST_IMG_PROPERTY_KIND_DOUBLES:
       return apply_doubles (row, value, field, error);
     case GST_IMG_PROPERTY_KIND_FRACTION:
       return apply_fraction (row, value, field, error);
+    case GST_IMG_PROPERTY_KIND_SAMPLE:
+      g_value_copy (value, &setting->applied);
+      *(GstSample **) field = gst_value_get_sample (&setting->applied);
+      return TRUE;
   }
   g_assert_not_reached ();
 }

@@ -30,6 +30,7 @@ typedef enum {
   GST_IMG_PROPERTY_KIND_STRING,
   GST_IMG_PROPERTY_KIND_DOUBLES,
   GST_IMG_PROPERTY_KIND_FRACTION,
+  GST_IMG_PROPERTY_KIND_SAMPLE,
 } GstImgPropertyKind;
 
 typedef struct {
@@ -96,6 +97,11 @@ typedef struct {
   { \
     name, blurb, effect, GST_IMG_PROPERTY_KIND_FRACTION, \
         GST_IMG_FIELD (Instance, field, GstImgFraction), 0, 0, 0, initial \
+  }
+/* `field` is a GstSample *, NULL at first, and valid until the property is next read. */
+#define GST_IMG_PROPERTY_SAMPLE(Instance, field, name, effect, blurb) \
+  { \
+    name, blurb, effect, GST_IMG_PROPERTY_KIND_SAMPLE, GST_IMG_FIELD (Instance, field, gpointer) \
   }
 
 /* Installs a static table that ends with an empty row, and takes over the class's property

@@ -13,6 +13,7 @@ common_sources = [
   'gstimgacquisitionparse.c',
   'gstimgacquisitionprobe.c',
   'gstimgacquisitiontransmits.c',
+  'gstimgarray.c',
   'gstimgblock.c',
   'gstimgcounters.c',
   'gstimgdevice.c',
