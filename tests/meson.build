@@ -35,6 +35,7 @@ checks = [
   'cudasrad',
   'cudawrp',
   'cudawrp_live',
+  'mapped',
   'occlusion',
   'openholo',
   'ply',

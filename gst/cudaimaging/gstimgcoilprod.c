@@ -13,31 +13,28 @@
  * ]|
  */
 
-#include "common/gstimgtransform.h"
 #include "gst/cudaimaging/elements.h"
-#include "gst/cudaimaging/gstimgcoils.h"
+#include "gst/cudaimaging/gstimgmapped.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_coil_prod_debug);
 #define GST_CAT_DEFAULT gst_img_coil_prod_debug
 
 #define INPUT_TYPES (GST_IMG_TYPE_COMPLEX64 | GST_IMG_TYPE_FLOAT32)
 
-G_DECLARE_FINAL_TYPE (GstImgCoilProd, gst_img_coil_prod, GST_IMG, COIL_PROD, GstImgTransform)
+G_DECLARE_FINAL_TYPE (GstImgCoilProd, gst_img_coil_prod, GST_IMG, COIL_PROD, GstImgMapped)
 
 struct _GstImgCoilProd {
-  GstImgTransform parent;
+  GstImgMapped parent;
 
-  GstImgMapsFile maps;
   bool conjugate;
   ImgCoilProductParams params;
 };
 
-G_DEFINE_TYPE (GstImgCoilProd, gst_img_coil_prod, GST_IMG_TYPE_TRANSFORM)
+G_DEFINE_TYPE (GstImgCoilProd, gst_img_coil_prod, GST_IMG_TYPE_MAPPED)
 GST_ELEMENT_REGISTER_DEFINE (
     cudacoilprod, "cudacoilprod", GST_RANK_NONE, gst_img_coil_prod_get_type ());
 
 static const GstImgProperty properties[] = {
-  GST_IMG_PROPERTIES_MAPS (GstImgCoilProd),
   GST_IMG_PROPERTY_BOOLEAN (GstImgCoilProd, conjugate, "conjugate", GST_IMG_REBUILD, FALSE,
       "Multiply by the complex conjugates of the maps"),
   { 0 },
@@ -47,15 +44,23 @@ static gboolean
 gst_img_coil_prod_shape (
     GstImgTransform *base, const GstImgInfo *in, GstImgInfo *out, GError **error)
 {
-  GstImgCoilProd *self = GST_IMG_COIL_PROD (base);
+  g_autofree gchar *given = gst_img_mapped_describe_given (GST_IMG_MAPPED (base));
   GstImgCoilLayout layout;
 
-  if (!self->maps.path)
+  if (!given)
     return gst_img_fail_settings (error, "maps is not set: it must name a .cfl or .npy file");
   if (!gst_img_coil_layout_init (&layout, in, INPUT_TYPES, error))
     return FALSE;
   out->type = GST_IMG_TYPE_COMPLEX64;
-  return layout.has_coil_axis || gst_img_maps_expand (&self->maps, out, error);
+  if (layout.has_coil_axis)
+    return TRUE;
+
+  const GstImgInfo *maps = gst_img_mapped_get_given (GST_IMG_MAPPED (base), in, error);
+  if (maps && gst_img_info_find (maps, "coil") >= 0 &&
+      !gst_img_info_insert_axis (out, layout.batch_rank, "coil", gst_img_info_size (maps, "coil")))
+    return gst_img_fail_layout (
+        error, "The input has %d axes, the limit, so none can be added", GST_IMG_MAX_RANK);
+  return maps != NULL;
 }
 
 static gboolean
@@ -75,9 +80,12 @@ gst_img_coil_prod_prepare (GstImgTransform *base, ImgExec *exec, const GstImgInf
     .real = in->type == GST_IMG_TYPE_FLOAT32,
   };
   GST_INFO_OBJECT (self, "%zu coils of %zu pixels", layout.coils, layout.pixels);
-  return gst_img_maps_make_weights (&self->maps, out,
-      self->conjugate ? GST_IMG_WEIGHTS_CONJUGATE : GST_IMG_WEIGHTS_MAPS, exec,
-      &self->params.weights, error);
+  const GstImgMapsUse use = {
+    .source = GST_IMG_MAPS_GIVEN,
+    .weighting = self->conjugate ? GST_IMG_WEIGHTS_CONJUGATE : GST_IMG_WEIGHTS_MAPS,
+    .images = out,
+  };
+  return gst_img_mapped_prepare (GST_IMG_MAPPED (self), exec, &use, &self->params.weights, error);
 }
 
 static gboolean

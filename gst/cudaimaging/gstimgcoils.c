@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Matches a file of maps to a stream by the names of their axes. Each leading axis of the maps is
+/* Matches given maps to a stream by the names of their axes. Each leading axis of the maps is
  * either `map`, of which one set is used, or a batch axis of the stream, such as `slice`. */
 
 #include "gst/cudaimaging/gstimgcoils.h"
@@ -25,7 +25,24 @@ gst_img_coil_layout_init (
   return TRUE;
 }
 
+gsize
+gst_img_coil_layout_step (const GstImgCoilLayout *layout, const GstImgInfo *info, const gchar *axis)
+{
+  const gint position = gst_img_info_find (info, axis);
+
+  return position < 0 ? 1 : gst_img_info_count (info, position + 1, layout->batch_rank);
+}
+
+gchar *
+gst_img_given_maps_describe (const GstImgGivenMaps *given)
+{
+  if (given->sample)
+    return g_strdup ("maps-sample");
+  return given->path ? g_strconcat ("maps=", given->path, NULL) : NULL;
+}
+
 typedef struct {
+  gchar *name;
   GstImgArray *array;
   GstImgCoilLayout layout;
 } Maps;
@@ -33,14 +50,14 @@ typedef struct {
 static void
 maps_clear (Maps *maps)
 {
+  g_free (maps->name);
   g_clear_pointer (&maps->array, gst_img_array_free);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Maps, maps_clear)
 
-/* A file without names for its axes takes them from the images. */
 static gboolean
-maps_load (Maps *maps, const GstImgMapsFile *file, const GstImgInfo *images, GError **error)
+maps_load (Maps *maps, const GstImgGivenMaps *given, const GstImgInfo *images, GError **error)
 {
   gboolean volume = images->rank >= 3 && g_str_equal (images->axes[images->rank - 3].name, "z");
   const gchar *space = volume ? "z:y:x" : "y:x";
@@ -48,36 +65,31 @@ maps_load (Maps *maps, const GstImgMapsFile *file, const GstImgInfo *images, GEr
   g_autofree gchar *layouts = g_strdup_printf (
       "%s|coil:%s|%s:coil:%s|slice:map:coil:%s", space, space, extra, space, space);
 
-  maps->array = gst_img_array_load (file->path, layouts, error);
-  if (!maps->array)
+  maps->name = gst_img_given_maps_describe (given);
+  maps->array = given->sample ? gst_img_array_from_sample (given->sample, error)
+                              : gst_img_array_load (given->path, layouts, error);
+  if (!maps->array && !given->sample)
     return FALSE;
-  if (!gst_img_coil_layout_init (&maps->layout, maps->array->info, ANY_FLOAT, error)) {
-    g_prefix_error (error, "maps=%s: ", file->path);
+  if (!maps->array ||
+      !gst_img_coil_layout_init (&maps->layout, maps->array->info, ANY_FLOAT, error)) {
+    g_prefix_error (error, "%s: ", maps->name);
     return FALSE;
   }
 
   gsize sets = gst_img_info_size (maps->array->info, "map");
-  if ((gsize) file->set >= sets)
+  if ((gsize) given->set >= sets)
     return gst_img_fail_settings (error,
         "map-set=%d must be less than the number of sets in %s, which is %" G_GSIZE_FORMAT,
-        file->set, file->path, sets);
+        given->set, maps->name, sets);
   return TRUE;
 }
 
-gboolean
-gst_img_maps_expand (const GstImgMapsFile *file, GstImgInfo *images, GError **error)
+GstImgInfo *
+gst_img_given_maps_get_info (const GstImgGivenMaps *given, const GstImgInfo *images, GError **error)
 {
-  GstImgCoilLayout layout;
   g_auto (Maps) maps = { NULL };
-  if (!gst_img_coil_layout_init (&layout, images, ANY_FLOAT, error) ||
-      !maps_load (&maps, file, images, error))
-    return FALSE;
 
-  if (maps.layout.has_coil_axis &&
-      !gst_img_info_insert_axis (images, layout.batch_rank, "coil", maps.layout.coils))
-    return gst_img_fail_layout (
-        error, "The input has %d axes, the limit, so none can be added", GST_IMG_MAX_RANK);
-  return TRUE;
+  return maps_load (&maps, given, images, error) ? g_steal_pointer (&maps.array->info) : NULL;
 }
 
 /* The first axis on which the maps and the images disagree, or NULL. */
@@ -189,23 +201,84 @@ upload_weights (const Maps *maps, gint set, const GstImgInfo *images, GstImgCoil
   return weights->values && weights->starts;
 }
 
+struct GstImgSliceChoice {
+  gsize slices, entries;
+  gsize chosen;
+  const gsize *all_starts; /* [slices][entries] */
+  gsize *starts;
+  gchar complaint[1024]; /* for a stream that does not number its slices */
+};
+
 gboolean
-gst_img_maps_make_weights (const GstImgMapsFile *file, const GstImgInfo *coil_images,
-    GstImgWeighting weighting, ImgExec *exec, ImgCoilWeights *weights, GError **error)
+gst_img_slice_choice_follow (
+    GstImgSliceChoice *choice, ImgExec *exec, const GstImgScan *scan, GError **error)
 {
+  if (scan->measurement == 0)
+    return gst_img_fail_settings (error, "%s", choice->complaint);
+  if (scan->slice >= choice->slices)
+    return gst_img_fail_settings (error, "A buffer is of slice %u, but the maps have %zu slices",
+        scan->slice, choice->slices);
+  if (choice->chosen == scan->slice)
+    return TRUE;
+  choice->chosen = scan->slice;
+  return img_copy (exec, choice->starts, choice->all_starts + choice->chosen * choice->entries,
+      choice->entries * sizeof *choice->starts);
+}
+
+static gchar *
+describe_misfit (const Maps *maps, const GstImgInfo *images, const gchar *axis)
+{
+  g_autofree gchar *held = gst_img_info_describe (maps->array->info);
+  g_autofree gchar *needed = gst_img_info_describe (images);
+
+  return g_strdup_printf ("%s holds %s, which differs along %s from the coil images, %s",
+      maps->name, held, axis, needed);
+}
+
+/* `weights` are for all the slices, and become those of one. */
+static GstImgSliceChoice *
+make_choice (const Maps *maps, const GstImgInfo *images, GstImgCoilLayout layout, ImgExec *exec,
+    ImgCoilWeights *weights)
+{
+  GstImgSliceChoice *choice = img_alloc_host (exec, 1, sizeof *choice, "the coil maps");
+  g_autofree gchar *complaint = describe_misfit (maps, images, "slice");
+
+  if (!choice)
+    return NULL;
+  choice->slices = choice->chosen = gst_img_info_size (maps->array->info, "slice");
+  choice->entries = layout.entries / choice->slices;
+  choice->all_starts = weights->starts;
+  choice->starts = img_alloc (exec, choice->entries, sizeof *choice->starts, "the coil maps");
+  g_strlcpy (choice->complaint, complaint, sizeof choice->complaint);
+  weights->starts = choice->starts;
+  return choice->starts ? choice : NULL;
+}
+
+gboolean
+gst_img_given_maps_make_weights (const GstImgGivenMaps *given, const GstImgInfo *coil_images,
+    GstImgWeighting weighting, ImgExec *exec, ImgCoilWeights *weights, GstImgSliceChoice **choice,
+    GError **error)
+{
+  g_autoptr (GstImgInfo) images = gst_img_info_copy (coil_images);
   GstImgCoilLayout layout;
   g_auto (Maps) maps = { NULL };
-  if (!gst_img_coil_layout_init (&layout, coil_images, ANY_FLOAT, error) ||
-      !maps_load (&maps, file, coil_images, error))
+  if (!maps_load (&maps, given, images, error))
     return FALSE;
 
-  const gchar *misfit = find_misfit (&maps, coil_images, layout);
+  const gsize slices = gst_img_info_size (maps.array->info, "slice");
+  const gboolean come_apart = slices > 1 && gst_img_info_find (images, "slice") < 0 &&
+      gst_img_info_insert_axis (images, 0, "slice", slices);
+  if (!gst_img_coil_layout_init (&layout, images, ANY_FLOAT, error))
+    return FALSE;
+
+  const gchar *misfit = find_misfit (&maps, images, layout);
   if (misfit) {
-    g_autofree gchar *held = gst_img_info_describe (maps.array->info);
-    g_autofree gchar *needed = gst_img_info_describe (coil_images);
-    return gst_img_fail_settings (error,
-        "maps=%s holds %s, which differs along %s from the coil images, %s", file->path, held,
-        misfit, needed);
+    g_autofree gchar *complaint = describe_misfit (&maps, coil_images, misfit);
+    return gst_img_fail_settings (error, "%s", complaint);
   }
-  return upload_weights (&maps, file->set, coil_images, layout, weighting, exec, weights);
+  if (!upload_weights (&maps, given->set, images, layout, weighting, exec, weights))
+    return FALSE;
+  if (come_apart)
+    *choice = make_choice (&maps, coil_images, layout, exec, weights);
+  return !come_apart || *choice;
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the coil elements share: the layout of coil data, and sensitivity maps from a file. */
+/* What the coil elements share: the layout of coil data, and sensitivity maps that are given. */
 #pragma once
 
 #include "common/gstimgarray.h"
-#include "common/gstimgsettings.h"
+#include "common/gstimgscan.h"
 #include "kernels/coil/coil.h"
 
 G_BEGIN_DECLS
@@ -19,17 +19,19 @@ typedef struct {
 gboolean gst_img_coil_layout_init (
     GstImgCoilLayout *layout, const GstImgInfo *info, guint types, GError **error);
 
-/* The properties maps and map-set. */
+/* The entries from one index of a batch axis to the next, or 1 if there is no such axis. */
+gsize gst_img_coil_layout_step (
+    const GstImgCoilLayout *layout, const GstImgInfo *info, const gchar *axis);
+
+/* The properties maps, maps-sample and map-set. */
 typedef struct {
   const gchar *path;
+  GstSample *sample;
   gint set;
-} GstImgMapsFile;
+} GstImgGivenMaps;
 
-#define GST_IMG_PROPERTIES_MAPS(Instance) \
-  GST_IMG_PROPERTY_STRING (Instance, maps.path, "maps", GST_IMG_REBUILD, NULL, \
-      "A .cfl or .npy file of coil sensitivity maps, of the image's size"), \
-      GST_IMG_PROPERTY_INT (Instance, maps.set, "map-set", GST_IMG_REBUILD, 0, 0, G_MAXINT, \
-          "Which set to use of a file that holds several on a map axis, counting from 0")
+/* For messages, as in "maps=a.cfl". NULL if none are given. */
+gchar *gst_img_given_maps_describe (const GstImgGivenMaps *given);
 
 /* How the weights W follow from the maps S. */
 typedef enum {
@@ -38,11 +40,21 @@ typedef enum {
   GST_IMG_WEIGHTS_ROEMER, /* S* / sum |S|^2, and 0 where that sum is 0 */
 } GstImgWeighting;
 
-/* Gives `images`, which have no coil axis, that of the maps. */
-gboolean gst_img_maps_expand (const GstImgMapsFile *file, GstImgInfo *images, GError **error);
+/* The layout of the maps. A file without names for its axes takes them from the images. */
+GstImgInfo *gst_img_given_maps_get_info (
+    const GstImgGivenMaps *given, const GstImgInfo *images, GError **error);
 
-/* Loads the maps, checks that they fit `coil_images`, and makes weights that belong to `exec`. */
-gboolean gst_img_maps_make_weights (const GstImgMapsFile *file, const GstImgInfo *coil_images,
-    GstImgWeighting weighting, ImgExec *exec, ImgCoilWeights *weights, GError **error);
+/* For maps of several slices, and a stream that sends those one at a time. */
+typedef struct GstImgSliceChoice GstImgSliceChoice;
+
+/* Loads the maps, checks that they fit `coil_images`, and makes weights that belong to `exec`.
+ * `choice` is left alone unless one is needed. */
+gboolean gst_img_given_maps_make_weights (const GstImgGivenMaps *given,
+    const GstImgInfo *coil_images, GstImgWeighting weighting, ImgExec *exec,
+    ImgCoilWeights *weights, GstImgSliceChoice **choice, GError **error);
+
+/* Points the weights at the slice that a buffer is of. */
+gboolean gst_img_slice_choice_follow (
+    GstImgSliceChoice *choice, ImgExec *exec, const GstImgScan *scan, GError **error);
 
 G_END_DECLS

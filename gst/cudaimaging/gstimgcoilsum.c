@@ -4,7 +4,8 @@
  * SECTION:element-cudacoilsum
  *
  * Combines the images of an MRI scanner's receive coils into one. With kspace=true it takes
- * k-space, and does the centred inverse FFT on the way.
+ * k-space, and does the centred inverse FFT on the way. The modes walsh and espirit estimate the
+ * coils' sensitivity maps from the stream.
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=kspace ! cudacoilsum kspace=true ! cudarender ! \
@@ -12,24 +13,30 @@
  * ]|
  */
 
-#include "common/gstimgtransform.h"
 #include "gst/cudaimaging/elements.h"
-#include "gst/cudaimaging/gstimgcoils.h"
 #include "gst/cudaimaging/gstimgfftshape.h"
+#include "gst/cudaimaging/gstimgmapped.h"
 #include "kernels/coil/kspace.h"
 
 GST_DEBUG_CATEGORY_STATIC (gst_img_coil_sum_debug);
 #define GST_CAT_DEFAULT gst_img_coil_sum_debug
 
-typedef enum { MODE_RSS, MODE_SUM, MODE_MEAN, MODE_ADJOINT, MODE_ROEMER } Mode;
+typedef enum {
+  MODE_RSS,
+  MODE_SUM,
+  MODE_MEAN,
+  MODE_ADJOINT,
+  MODE_ROEMER,
+  MODE_WALSH,
+  MODE_ESPIRIT
+} Mode;
 
-G_DECLARE_FINAL_TYPE (GstImgCoilSum, gst_img_coil_sum, GST_IMG, COIL_SUM, GstImgTransform)
+G_DECLARE_FINAL_TYPE (GstImgCoilSum, gst_img_coil_sum, GST_IMG, COIL_SUM, GstImgMapped)
 
 struct _GstImgCoilSum {
-  GstImgTransform parent;
+  GstImgMapped parent;
 
   Mode mode;
-  GstImgMapsFile maps;
   bool kspace;
   GstImgRecon recon;
 
@@ -37,7 +44,7 @@ struct _GstImgCoilSum {
   ImgCoilKspace *plan; /* NULL when the input is coil images */
 };
 
-G_DEFINE_TYPE (GstImgCoilSum, gst_img_coil_sum, GST_IMG_TYPE_TRANSFORM)
+G_DEFINE_TYPE (GstImgCoilSum, gst_img_coil_sum, GST_IMG_TYPE_MAPPED)
 GST_ELEMENT_REGISTER_DEFINE (
     cudacoilsum, "cudacoilsum", GST_RANK_NONE, gst_img_coil_sum_get_type ());
 
@@ -47,21 +54,27 @@ static const GEnumValue modes[] = {
   { MODE_MEAN, "Complex sum over the number of coils", "mean" },
   { MODE_ADJOINT, "Sum of the images times the conjugate maps", "adjoint" },
   { MODE_ROEMER, "The adjoint over the sum of the maps' squared magnitudes", "roemer" },
+  { MODE_WALSH, "The adjoint, with maps estimated by Walsh's method", "walsh" },
+  { MODE_ESPIRIT, "The adjoint, with maps estimated by ESPIRiT", "espirit" },
   { 0 },
 };
 
-static const ImgCoilRule rules[] = {
-  [MODE_RSS] = IMG_COIL_RSS,
-  [MODE_SUM] = IMG_COIL_PLAIN,
-  [MODE_MEAN] = IMG_COIL_PLAIN,
-  [MODE_ADJOINT] = IMG_COIL_WEIGHTED,
-  [MODE_ROEMER] = IMG_COIL_WEIGHTED,
+static const struct {
+  ImgCoilRule rule;
+  GstImgMapsSource maps;
+} methods[] = {
+  [MODE_RSS] = { IMG_COIL_RSS, GST_IMG_MAPS_NONE },
+  [MODE_SUM] = { IMG_COIL_PLAIN, GST_IMG_MAPS_NONE },
+  [MODE_MEAN] = { IMG_COIL_PLAIN, GST_IMG_MAPS_NONE },
+  [MODE_ADJOINT] = { IMG_COIL_WEIGHTED, GST_IMG_MAPS_GIVEN },
+  [MODE_ROEMER] = { IMG_COIL_WEIGHTED, GST_IMG_MAPS_GIVEN },
+  [MODE_WALSH] = { IMG_COIL_WEIGHTED, GST_IMG_MAPS_WALSH },
+  [MODE_ESPIRIT] = { IMG_COIL_WEIGHTED, GST_IMG_MAPS_ESPIRIT },
 };
 
 static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_ENUM (
       GstImgCoilSum, mode, "mode", GST_IMG_REBUILD, MODE_RSS, modes, "How to combine the coils"),
-  GST_IMG_PROPERTIES_MAPS (GstImgCoilSum),
   GST_IMG_PROPERTY_BOOLEAN (GstImgCoilSum, kspace, "kspace", GST_IMG_REBUILD, FALSE,
       "The input is k-space: do the centred, unitary inverse FFT too"),
   GST_IMG_PROPERTY_RECON (GstImgCoilSum, x),
@@ -71,25 +84,27 @@ static const GstImgProperty properties[] = {
 };
 
 static gboolean
-check_settings (const GstImgCoilSum *self, GError **error)
+check_settings (GstImgCoilSum *self, GError **error)
 {
   const gchar *mode = modes[self->mode].value_nick;
-  gboolean uses_maps = rules[self->mode] == IMG_COIL_WEIGHTED;
+  const GstImgMapsSource source = methods[self->mode].maps;
+  g_autofree gchar *given = gst_img_mapped_describe_given (GST_IMG_MAPPED (self));
 
-  if (uses_maps && !self->maps.path)
-    return gst_img_fail_settings (error, "mode=%s needs maps to name a .cfl or .npy file", mode);
-  if (!uses_maps && self->maps.path)
+  if (source == GST_IMG_MAPS_GIVEN && !given)
     return gst_img_fail_settings (error,
-        "maps=%s has no effect with mode=%s: it needs mode=adjoint or mode=roemer", self->maps.path,
+        "mode=%s needs maps to name a .cfl or .npy file; mode=walsh and mode=espirit find their "
+        "own",
         mode);
-  if (!uses_maps && self->maps.set != 0)
-    return gst_img_fail_settings (error, "map-set=%d has no effect: it needs maps", self->maps.set);
-  return self->kspace || gst_img_recon_check_used (&self->recon, NULL, "kspace=true", error);
+  if (source != GST_IMG_MAPS_GIVEN && given)
+    return gst_img_fail_settings (
+        error, "%s has no effect with mode=%s: it needs mode=adjoint or mode=roemer", given, mode);
+  return gst_img_mapped_check (GST_IMG_MAPPED (self), source, error) &&
+      (self->kspace || gst_img_recon_check_used (&self->recon, NULL, "kspace=true", error));
 }
 
 /* Turns `images`, a copy of `in`, into the layout of the coil images that are summed. */
 static gboolean
-shape_coil_images (const GstImgCoilSum *self, const GstImgInfo *in, GstImgInfo *images,
+shape_coil_images (GstImgCoilSum *self, const GstImgInfo *in, GstImgInfo *images,
     GstImgCoilLayout *layout, ImgFftParams *fft, GError **error)
 {
   if (!check_settings (self, error) ||
@@ -137,15 +152,18 @@ gst_img_coil_sum_prepare (GstImgTransform *base, ImgExec *exec, const GstImgInfo
     .entries = layout.entries,
     .coils = layout.coils,
     .pixels = layout.pixels,
-    .rule = rules[self->mode],
+    .rule = methods[self->mode].rule,
     .scale = self->mode == MODE_MEAN ? 1 / (gfloat) layout.coils : 1,
   };
 
-  GstImgWeighting weighting =
-      self->mode == MODE_ROEMER ? GST_IMG_WEIGHTS_ROEMER : GST_IMG_WEIGHTS_CONJUGATE;
-  if (self->maps.path &&
-      !gst_img_maps_make_weights (
-          &self->maps, images, weighting, exec, &self->params.weights, error))
+  const GstImgMapsUse use = {
+    .source = methods[self->mode].maps,
+    .weighting = self->mode == MODE_ROEMER ? GST_IMG_WEIGHTS_ROEMER : GST_IMG_WEIGHTS_CONJUGATE,
+    .in = in,
+    .is_kspace = self->kspace,
+    .images = images,
+  };
+  if (!gst_img_mapped_prepare (GST_IMG_MAPPED (self), exec, &use, &self->params.weights, error))
     return FALSE;
 
   self->plan = self->kspace ? img_coil_kspace_create (exec, &fft, &self->params) : NULL;
@@ -172,6 +190,7 @@ gst_img_coil_sum_class_init (GstImgCoilSumClass *klass)
   gst_img_transform_class_describe (transform, "MRI coil combination", "Filter/Converter/Array",
       "Combines multi-coil images or k-space into one image", GST_IMG_ARRAY_CAPS,
       GST_IMG_ARRAY_CAPS, properties);
+  gst_img_mapped_class_add_estimation (GST_IMG_MAPPED_CLASS (klass));
   transform->shape = gst_img_coil_sum_shape;
   transform->prepare = gst_img_coil_sum_prepare;
   transform->process = gst_img_coil_sum_process;

@@ -79,6 +79,14 @@ static gboolean
 gst_img_fft_process (GstImgTransform *base, const GstImgJob *job, GError **error)
 {
   GstImgFft *self = GST_IMG_FFT (base);
+  GstImgScan scan = *job->in.scan;
+
+  /* A crop changes the step in k-space, so the calibration lines no longer belong to the data. */
+  if (gst_img_info_count (job->out.info, 0, job->out.info->rank) !=
+          gst_img_info_count (job->in.info, 0, job->in.info->rank) ||
+      !self->params.centered)
+    scan.calibration = NULL;
+  gst_img_transform_set_scan (base, &scan);
   return img_fft_run (job->exec, self->fft, job->in.data, job->out.data, self->params.entries);
 }
 

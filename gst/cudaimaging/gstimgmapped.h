@@ -6,14 +6,13 @@
 
 #include "common/gstimgtransform.h"
 #include "gst/cudaimaging/gstimgcoils.h"
-#include "kernels/maps/maps.h"
 
 G_BEGIN_DECLS
 
 #define GST_IMG_TYPE_MAPPED (gst_img_mapped_get_type ())
 G_DECLARE_DERIVABLE_TYPE (GstImgMapped, gst_img_mapped, GST_IMG, MAPPED, GstImgTransform)
 
-/* It implements take() and reset(), so a subclass leaves those alone. */
+/* It implements take(), reset() and finish(), so a subclass leaves those alone. */
 struct _GstImgMappedClass {
   GstImgTransformClass parent_class;
 };

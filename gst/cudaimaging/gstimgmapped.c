@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "gst/cudaimaging/gstimgmapped.h"
+
+#include "gst/cudaimaging/gstimgestimator.h"
+
+#define DEFAULT_CALIBRATION_SIZE 24
+#define DEFAULT_THRESHOLD 0.001
+#define DEFAULT_CROP 0.8
+#define WALSH_PATCH 5
+#define ESPIRIT_KERNEL 6
+
+typedef struct {
+  GstImgGivenMaps given;
+  GstImgCalibrationSettings calibration_settings;
+  ImgMapsParams estimation;
+  const gchar *save_path;
+  bool post;
+
+  GstImgInfo *given_info;
+  GstImgCalibration calibration;
+  gboolean is_prepared_anew, has_news;
+  /* At most one of these is in use. They belong to the ImgExec. */
+  GstImgSliceChoice *choice;
+  GstImgEstimator *estimator;
+} GstImgMappedPrivate;
+
+typedef GstImgMappedPrivate Private;
+
+G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE (GstImgMapped, gst_img_mapped, GST_IMG_TYPE_TRANSFORM)
+
+static const GstImgProperty properties[] = {
+  GST_IMG_PROPERTY_STRING (Private, given.path, "maps", GST_IMG_REBUILD, NULL,
+      "A .cfl or .npy file of coil sensitivity maps, of the image's size"),
+  GST_IMG_PROPERTY_SAMPLE (Private, given.sample, "maps-sample", GST_IMG_REBUILD,
+      "Coil sensitivity maps as a buffer with array caps; it wins over the file"),
+  GST_IMG_PROPERTY_INT (Private, given.set, "map-set", GST_IMG_REBUILD, 0, 0, G_MAXINT,
+      "Which set to use of maps that have several on a map axis, counting from 0"),
+  { NULL },
+};
+
+static const GstImgProperty estimation_properties[] = {
+  GST_IMG_PROPERTY_INT (Private, calibration_settings.size, "calibration-size", GST_IMG_REBUILD,
+      DEFAULT_CALIBRATION_SIZE, 6, 256,
+      "The most samples about the middle of k-space, along each axis, that maps are estimated "
+      "from"),
+  GST_IMG_PROPERTY_INT (Private, calibration_settings.frames, "calibration-frames", GST_IMG_REBUILD,
+      1, 1, 4096,
+      "The fewest frames to average where there are no calibration lines; they are held back"),
+  GST_IMG_PROPERTY_INT (Private, estimation.kernel_size, "kernel-size", GST_IMG_REBUILD, 0, 0, 16,
+      "The width of Walsh's patch or of ESPIRiT's kernel (0: 5 and 6)"),
+  GST_IMG_PROPERTY_DOUBLE (Private, estimation.threshold, "threshold", GST_IMG_REBUILD,
+      DEFAULT_THRESHOLD, 1e-8, 0.5,
+      "ESPIRiT keeps the singular values whose square is over this share of the first's"),
+  GST_IMG_PROPERTY_DOUBLE (Private, estimation.crop, "crop", GST_IMG_REBUILD, DEFAULT_CROP, 0, 1,
+      "ESPIRiT's maps are 0 where their eigenvalue is below this"),
+  GST_IMG_PROPERTY_STRING (Private, save_path, "save-maps", GST_IMG_REBUILD, NULL,
+      "A .cfl or .npy file to write the estimated maps to"),
+  GST_IMG_PROPERTY_BOOLEAN (Private, post, "post-maps", GST_IMG_REBUILD, FALSE,
+      "Post the estimated maps on the bus, as the sample of a cudaimaging-maps message"),
+  { NULL },
+};
+
+static Private *
+private_of (gpointer self)
+{
+  return gst_img_mapped_get_instance_private (self);
+}
+
+gchar *
+gst_img_mapped_describe_given (GstImgMapped *self)
+{
+  return gst_img_given_maps_describe (&private_of (self)->given);
+}
+
+/* The first property that is away from its default, but means nothing to `source`. */
+static const gchar *
+find_idle_property (const Private *priv, GstImgMapsSource source)
+{
+  const struct {
+    const gchar *name;
+    gboolean is_changed;
+    GstImgMapsSource needs;
+  } uses[] = {
+    { "calibration-size", priv->calibration_settings.size != DEFAULT_CALIBRATION_SIZE,
+        GST_IMG_MAPS_WALSH },
+    { "calibration-frames", priv->calibration_settings.frames != 1, GST_IMG_MAPS_WALSH },
+    { "kernel-size", priv->estimation.kernel_size != 0, GST_IMG_MAPS_WALSH },
+    { "save-maps", priv->save_path != NULL, GST_IMG_MAPS_WALSH },
+    { "post-maps", priv->post, GST_IMG_MAPS_WALSH },
+    { "threshold", priv->estimation.threshold != DEFAULT_THRESHOLD, GST_IMG_MAPS_ESPIRIT },
+    { "crop", priv->estimation.crop != DEFAULT_CROP, GST_IMG_MAPS_ESPIRIT },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (uses); i++)
+    if (uses[i].is_changed && source < uses[i].needs)
+      return uses[i].name;
+  return NULL;
+}
+
+gboolean
+gst_img_mapped_check (GstImgMapped *self, GstImgMapsSource source, GError **error)
+{
+  const Private *priv = private_of (self);
+  /* An application may swap estimated maps for its own and back, with nothing else to undo. */
+  const gboolean is_swapped = source == GST_IMG_MAPS_GIVEN && priv->given.sample;
+  const gchar *idle = is_swapped ? NULL : find_idle_property (priv, source);
+
+  if (source != GST_IMG_MAPS_GIVEN && priv->given.set != 0)
+    return gst_img_fail_settings (
+        error, "map-set=%d has no effect: it needs maps", priv->given.set);
+  if (idle)
+    return gst_img_fail_settings (error, "Property %s has no effect: it needs maps that are %s",
+        idle, source == GST_IMG_MAPS_WALSH ? "estimated by ESPIRiT" : "estimated");
+  return !priv->save_path || gst_img_array_check_suffix ("save-maps", priv->save_path, error);
+}
+
+const GstImgInfo *
+gst_img_mapped_get_given (GstImgMapped *self, const GstImgInfo *images, GError **error)
+{
+  Private *priv = private_of (self);
+
+  g_clear_pointer (&priv->given_info, gst_img_info_free);
+  priv->given_info = gst_img_given_maps_get_info (&priv->given, images, error);
+  return priv->given_info;
+}
+
+static gboolean
+prepare_estimation (
+    Private *priv, ImgExec *exec, const GstImgMapsUse *use, ImgCoilWeights *weights, GError **error)
+{
+  const gboolean is_walsh = use->source == GST_IMG_MAPS_WALSH;
+  ImgMapsParams params = priv->estimation;
+
+  params.method = is_walsh ? IMG_MAPS_WALSH : IMG_MAPS_ESPIRIT;
+  params.conjugate = use->weighting != GST_IMG_WEIGHTS_MAPS;
+  if (params.kernel_size == 0)
+    params.kernel_size = is_walsh ? WALSH_PATCH : ESPIRIT_KERNEL;
+  if (!gst_img_calibration_prepare (
+          &priv->calibration, exec, priv->calibration_settings, use->in, use->is_kspace, error))
+    return FALSE;
+  priv->estimator = gst_img_estimator_new (exec, &priv->calibration, &params, use->images, weights);
+  return priv->estimator != NULL;
+}
+
+gboolean
+gst_img_mapped_prepare (GstImgMapped *self, ImgExec *exec, const GstImgMapsUse *use,
+    ImgCoilWeights *weights, GError **error)
+{
+  Private *priv = private_of (self);
+
+  priv->choice = NULL;
+  priv->estimator = NULL;
+  priv->is_prepared_anew = TRUE;
+  if (use->source >= GST_IMG_MAPS_WALSH)
+    return prepare_estimation (priv, exec, use, weights, error);
+  gst_img_calibration_clear (&priv->calibration);
+  return use->source == GST_IMG_MAPS_NONE ||
+      gst_img_given_maps_make_weights (
+          &priv->given, use->images, use->weighting, exec, weights, &priv->choice, error);
+}
+
+/* Saves and posts the maps, if they have changed and anyone wants them. */
+static gboolean
+publish (GstImgTransform *base, GError **error)
+{
+  Private *priv = private_of (base);
+
+  if (!priv->estimator || !priv->has_news || !(priv->save_path || priv->post))
+    return TRUE;
+  priv->has_news = FALSE;
+  g_autoptr (GstImgArray) maps = gst_img_estimator_fetch (priv->estimator, error);
+  if (!maps || (priv->save_path && !gst_img_array_save (maps, priv->save_path, error)))
+    return FALSE;
+  if (priv->post) {
+    g_autoptr (GstSample) sample = gst_img_array_into_sample (g_steal_pointer (&maps));
+    gst_element_post_message (GST_ELEMENT (base),
+        gst_message_new_element (GST_OBJECT (base),
+            gst_structure_new ("cudaimaging-maps", "sample", GST_TYPE_SAMPLE, sample, NULL)));
+  }
+  return TRUE;
+}
+
+static gboolean
+gst_img_mapped_take (GstImgTransform *base, const GstImgJob *job, guint *outputs, GError **error)
+{
+  Private *priv = private_of (base);
+  const guint slice = job->in.scan->slice;
+  gboolean hold = FALSE, estimated = FALSE;
+
+  if (priv->choice)
+    return gst_img_slice_choice_follow (priv->choice, job->exec, job->in.scan, error);
+  if (!priv->estimator)
+    return TRUE;
+  if (!gst_img_calibration_take (&priv->calibration, job, &hold, error))
+    return FALSE;
+  if (hold) {
+    gst_img_transform_hold (base);
+    return TRUE;
+  }
+  if (!gst_img_estimator_select (priv->estimator, slice, &estimated))
+    return FALSE;
+
+  /* Slices that come in turn are published together, once a buffer needs no new maps. */
+  priv->has_news |= estimated;
+  if (!priv->has_news ||
+      (estimated && gst_img_calibration_count (&priv->calibration) > priv->calibration.slots))
+    return TRUE;
+  return publish (base, error) && gst_img_estimator_select (priv->estimator, slice, &estimated);
+}
+
+static gboolean
+gst_img_mapped_reset (GstImgTransform *base, ImgExec *exec)
+{
+  Private *priv = private_of (base);
+
+  if (!priv->is_prepared_anew)
+    gst_img_calibration_renew (&priv->calibration);
+  priv->is_prepared_anew = FALSE;
+  return TRUE;
+}
+
+static gboolean
+gst_img_mapped_stop (GstBaseTransform *base)
+{
+  Private *priv = private_of (base);
+
+  priv->estimator = NULL;
+  priv->has_news = FALSE;
+  gst_img_calibration_clear (&priv->calibration);
+  g_clear_pointer (&priv->given_info, gst_img_info_free);
+  return GST_BASE_TRANSFORM_CLASS (gst_img_mapped_parent_class)->stop (base);
+}
+
+void
+gst_img_mapped_class_add_estimation (GstImgMappedClass *klass)
+{
+  gst_img_settings_install_at (klass, estimation_properties, GstImgMapped_private_offset);
+}
+
+static void
+gst_img_mapped_class_init (GstImgMappedClass *klass)
+{
+  GstImgTransformClass *transform = GST_IMG_TRANSFORM_CLASS (klass);
+
+  gst_img_settings_install_at (klass, properties, GstImgMapped_private_offset);
+  GST_BASE_TRANSFORM_CLASS (klass)->stop = gst_img_mapped_stop;
+  transform->take = gst_img_mapped_take;
+  transform->reset = gst_img_mapped_reset;
+  transform->finish = publish;
+}
+
+static void
+gst_img_mapped_init (GstImgMapped *self)
+{
+  Private *priv = private_of (self);
+
+  /* For a subclass without the properties of estimation. */
+  priv->calibration_settings = (GstImgCalibrationSettings){ DEFAULT_CALIBRATION_SIZE, 1 };
+  priv->estimation = (ImgMapsParams){ .threshold = DEFAULT_THRESHOLD, .crop = DEFAULT_CROP };
+}
