@@ -29,7 +29,9 @@ common_sources = [
   'gstimgsettings.c',
   'gstimgsource.c',
   'gstimgtiming.c',
-  'gstimgtransform.c',
+  'transform/buffers.c',
+  'transform/caps.c',
+  'transform/element.c',
 ]
 common_deps = [gst_dep, gst_base_dep, gst_video_dep, json_dep, math_dep]
 common_private_deps = [openmp_dep]
