@@ -69,6 +69,7 @@ endif
 comparisons = [
   'bench',
   'doppler',
+  'fastmri',
   'files',
   'holography',
   'lines',

@@ -3,8 +3,8 @@
 /**
  * SECTION:element-arrayfilesrc
  *
- * Streams the arrays of a NumPy, BART, MATLAB, HDF5 or PLY file, or of a numbered series of files,
- * one time step a buffer.
+ * Streams the arrays of a NumPy, BART, MATLAB, HDF5, NIfTI or PLY file, or of a numbered series of
+ * files, one time step a buffer.
  *
  * |[
  * gst-launch-1.0 arrayfilesrc location=cartesian_ksp.npy axes=coil:y:x ! \
@@ -62,7 +62,7 @@ gst_img_file_src_class_init (GstImgFileSrcClass *klass)
 {
   GST_DEBUG_CATEGORY_INIT (file_src_debug, "arrayfilesrc", 0, "Array file source");
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "Array file source",
-      "Source/File", "Reads arrays from NumPy, BART, MATLAB, HDF5 and PLY files",
+      "Source/File", "Reads arrays from NumPy, BART, MATLAB, HDF5, NIfTI and PLY files",
       "gst-cuda-imaging");
   gst_img_settings_install (klass, properties);
   GST_IMG_SOURCE_CLASS (klass)->open = open_recording;

@@ -1,5 +1,6 @@
 sources = [
   'formats/channeldata.c',
+  'formats/fastmri.c',
   'formats/gzip.c',
   'formats/h5.c',
   'formats/h5layouts.c',

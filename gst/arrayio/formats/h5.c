@@ -199,26 +199,54 @@ gst_img_h5_scalar (
       gst_img_h5_fail (parent, name, error, "is %g; expected %g to %g", *value, least, most);
 }
 
+static gboolean
+read_whole (hid_t object, hid_t type, gpointer data)
+{
+  if (H5Iget_type (object) == H5I_ATTR)
+    return H5Aread (object, type, data) >= 0;
+  return H5Dread (object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0;
+}
+
+/* Of an attribute or a dataset. */
+static gchar *
+read_string (hid_t object)
+{
+  gboolean is_attribute = H5Iget_type (object) == H5I_ATTR;
+  g_auto (GstImgH5Id) type = is_attribute ? H5Aget_type (object) : H5Dget_type (object);
+  g_auto (GstImgH5Id) space = is_attribute ? H5Aget_space (object) : H5Dget_space (object);
+
+  if (H5Tget_class (type) != H5T_STRING || H5Sget_simple_extent_npoints (space) != 1)
+    return NULL;
+  if (H5Tis_variable_str (type) > 0) {
+    char *stored = NULL;
+    gchar *text = read_whole (object, type, (void *) &stored) ? g_strdup (stored) : NULL;
+    H5free_memory (stored);
+    return text;
+  }
+  g_autofree gchar *text = g_try_malloc0 (H5Tget_size (type) + 1);
+  return text && read_whole (object, type, text) ? g_strdup (g_strchomp (text)) : NULL;
+}
+
+gchar *
+gst_img_h5_text (hid_t parent, const gchar *name, GError **error)
+{
+  GST_IMG_H5_LOCKED;
+  g_auto (GstImgH5Id) dataset = gst_img_h5_open (parent, name, error);
+  if (dataset < 0)
+    return NULL;
+
+  gchar *text = read_string (dataset);
+  if (!text)
+    gst_img_h5_fail (parent, name, error, "holds no text; expected one string");
+  return text;
+}
+
 gchar *
 gst_img_h5_attribute_text (hid_t parent, const gchar *name, const gchar *attribute)
 {
   GST_IMG_H5_LOCKED;
   g_auto (GstImgH5Id) handle = H5Aopen_by_name (parent, name, attribute, H5P_DEFAULT, H5P_DEFAULT);
-  if (handle < 0)
-    return NULL;
-
-  g_auto (GstImgH5Id) type = H5Aget_type (handle);
-  g_auto (GstImgH5Id) space = H5Aget_space (handle);
-  if (H5Tget_class (type) != H5T_STRING || H5Sget_simple_extent_npoints (space) != 1)
-    return NULL;
-  if (H5Tis_variable_str (type) > 0) {
-    char *stored = NULL;
-    gchar *text = H5Aread (handle, type, (void *) &stored) < 0 ? NULL : g_strdup (stored);
-    H5free_memory (stored);
-    return text;
-  }
-  g_autofree gchar *text = g_try_malloc0 (H5Tget_size (type) + 1);
-  return text && H5Aread (handle, type, text) >= 0 ? g_strdup (g_strchomp (text)) : NULL;
+  return handle < 0 ? NULL : read_string (handle);
 }
 
 static gboolean

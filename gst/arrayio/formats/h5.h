@@ -52,6 +52,8 @@ gdouble *gst_img_h5_numbers (hid_t parent, const gchar *name, gsize *count, GErr
 /* One number in least .. most. If it is missing, `value` stays; if that is NaN, it is required. */
 gboolean gst_img_h5_scalar (
     hid_t parent, const gchar *name, gdouble least, gdouble most, gdouble *value, GError **error);
+/* A dataset that is one string, of fixed or variable length. */
+gchar *gst_img_h5_text (hid_t parent, const gchar *name, GError **error);
 /* An attribute that is one string, of fixed or variable length, or else NULL. */
 gchar *gst_img_h5_attribute_text (hid_t parent, const gchar *name, const gchar *attribute);
 

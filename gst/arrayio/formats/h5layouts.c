@@ -7,7 +7,7 @@
 #include "gst/arrayio/formats/formats.h"
 #include "gst/arrayio/formats/variable.h"
 
-static const GstImgH5Layout *const layouts[] = { &gst_img_h5_layout_uff,
+static const GstImgH5Layout *const layouts[] = { &gst_img_h5_layout_fastmri, &gst_img_h5_layout_uff,
   &gst_img_h5_layout_picmus };
 
 /* The signature may follow a user block of 512, 1024, 2048, ... bytes. */
@@ -70,6 +70,9 @@ open_reader (const gchar *path, const GstImgReadOptions *options, GError **error
         error, "%s holds the recordings %s; set the variable property to choose one", path, names);
     return NULL;
   }
+  /* A fastMRI scan is also a plain array, to a user who names its axes. */
+  if (options->axes && layout_of (file, recordings->pdata[0]) == &gst_img_h5_layout_fastmri)
+    return open_variable (file, path, options, error);
   if (!gst_img_dense_check_no_axes (path, options, error))
     return NULL;
 

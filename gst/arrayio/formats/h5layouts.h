@@ -13,5 +13,6 @@ typedef struct {
   GstImgReader *(*open) (hid_t file, hid_t group, GError **error);
 } GstImgH5Layout;
 
+extern const GstImgH5Layout gst_img_h5_layout_fastmri;
 extern const GstImgH5Layout gst_img_h5_layout_uff;
 extern const GstImgH5Layout gst_img_h5_layout_picmus;
