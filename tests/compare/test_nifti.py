@@ -128,6 +128,22 @@ def test_an_ultrasound_volume_has_no_direction(tmp_path):
     assert read(tmp_path, "out.nii")[2] == fields
 
 
+def test_slices_with_no_known_place_do_not_claim_the_scanners_frame(tmp_path):
+    fields = {key: value for key, value in geometry(OBLIQUE).items() if "slice" not in key}
+    assert write(tmp_path, ramp((3, 4, 5)), "slice:y:x", fields).header["sform_code"] == 2
+
+
+@pytest.mark.parametrize("shape", [{}, {"shape": [3, 4, 5]}])
+def test_a_scripts_sidecar_names_the_axes_and_the_header_places_them(tmp_path, shape):
+    affine = affine_of(geometry(OBLIQUE))
+    nibabel.Nifti1Image(ramp((5, 4, 3)), affine).to_filename(tmp_path / "a.nii")
+    sidecar = {"format-version": 1, "axes": "time:y:x"} | shape
+    (tmp_path / "a.nii.json").write_text(json.dumps(sidecar))
+    data, axes, fields = read(tmp_path, "a.nii")
+    assert axes == "time:y:x" and np.array_equal(data, ramp((5, 4, 3)).T)
+    np.testing.assert_allclose(affine_of(fields), affine, atol=2e-5)
+
+
 def test_a_slice_keeps_its_place_through_elements_and_files(tmp_path):
     fields = geometry(OBLIQUE)
     np.save(tmp_path / "maps.npy", ramp((2, 6, 4), "c8"))

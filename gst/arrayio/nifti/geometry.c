@@ -144,6 +144,20 @@ gst_img_nifti_geometry_is_stated (const GstImgInfo *info)
   return FALSE;
 }
 
+/* Whether the caps say where every voxel is in the scanner, with nothing left to a default. */
+static gboolean
+is_complete (const GstImgInfo *info)
+{
+  const gchar *const axes[] = { "x", "y", gst_img_nifti_third_axis (info) };
+
+  for (guint i = 0; i < 3; i++)
+    if (isnan (gst_img_info_get_axis_double (info, axes[i], "origin", NAN)) ||
+        (gst_img_info_size (info, axes[i]) > 1 &&
+            gst_img_info_get_axis_double (info, axes[i], "spacing", 0) == 0))
+      return FALSE;
+  return gst_structure_has_field (info->fields, "direction");
+}
+
 static gboolean
 refuse_geometry (const GstImgInfo *info, const gchar *path, GError **error)
 {
@@ -180,8 +194,7 @@ gst_img_nifti_geometry_write (
     return refuse_geometry (info, path, error);
 
   header->xyzt_units += UNIT_MILLIMETRE;
-  write_forms (header, &affine,
-      gst_structure_has_field (info->fields, "direction") ? FORM_SCANNER : FORM_ALIGNED);
+  write_forms (header, &affine, is_complete (info) ? FORM_SCANNER : FORM_ALIGNED);
   return TRUE;
 }
 

@@ -175,13 +175,12 @@ apply_sidecar (Image *self, GError **error)
   if (!sidecar)
     return FALSE;
 
-  if (!sidecar->axes || !sidecar->sizes || !name_as_stated (self, sidecar)) {
+  gboolean is_named = sidecar->axes && sidecar->sizes && name_as_stated (self, sidecar);
+  if (!is_named)
     name_plainly (self);
-    if (sidecar->axes && !sidecar->sizes &&
-        !gst_img_dense_name_axes (self->whole, sidecar->axes, sidecar->path, self->path, error))
-      return FALSE;
-  }
-  if (!gst_img_sidecar_apply (sidecar, self->whole, self->path, error))
+  if (!gst_img_sidecar_apply (sidecar, self->whole, self->path, error) ||
+      (sidecar->axes && !is_named &&
+          !gst_img_dense_name_axes (self->whole, sidecar->axes, sidecar->path, self->path, error)))
     return FALSE;
   return !gst_img_nifti_geometry_is_stated (self->whole) ||
       !gst_img_nifti_geometry_is_placed (&self->header) ||
