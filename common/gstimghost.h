@@ -6,7 +6,7 @@
 #include <glib.h>
 
 /* The machine's physical memory. */
-G_GNUC_INTERNAL gsize gst_img_host_bytes (void);
+gsize gst_img_host_bytes (void);
 
 /* Aligned to 64 bytes, for free(). NULL if the machine cannot hold that much. */
 G_GNUC_INTERNAL gpointer gst_img_host_alloc (gsize bytes);

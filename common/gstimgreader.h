@@ -17,6 +17,7 @@ struct _GstImgReader {
   gboolean after_pause;
   /* What goes beside the step that was last read. A batch carries that of its first step. */
   GstImgScan scan;
+  gboolean heeds_center; /* whether it has a use for that option */
 
   /* Only where the first axis has size 0: the bytes of a step. Called just before read(). */
   gboolean (*measure) (GstImgReader *reader, guint64 step, gsize *bytes, GError **error);
@@ -42,6 +43,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgReader, gst_img_reader_free)
 typedef struct {
   const gchar *axes; /* names for the axes of a file that has none, or NULL */
   const gchar *variable; /* which array of a file that holds several, or NULL */
+  /* NULL, or the centre of k-space along x, y and z, with -1 for what the file says. The source
+   * refuses it unless the reader heeds it. */
+  const gint *center;
 } GstImgReadOptions;
 
 /* A file format. Its errors name the file. */

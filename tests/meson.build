@@ -74,6 +74,7 @@ comparisons = [
   'holography',
   'lines',
   'modulator',
+  'mrd',
   'mri',
   'nifti',
   'opencliper',

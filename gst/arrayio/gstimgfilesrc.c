@@ -14,6 +14,7 @@
 
 #include "common/gstimgsource.h"
 #include "gst/arrayio/elements.h"
+#include "gst/arrayio/mrd/center.h"
 #include "gst/arrayio/series.h"
 
 GST_DEBUG_CATEGORY_STATIC (file_src_debug);
@@ -26,6 +27,7 @@ struct _GstImgFileSrc {
 
   const gchar *location;
   GstImgReadOptions options;
+  gint center[3];
   bool loop;
 };
 
@@ -42,6 +44,7 @@ static const GstImgProperty properties[] = {
       "Which array of an HDF5 or MAT file to read, such as scan/rf, scan.rf or RcvData{2}"),
   GST_IMG_PROPERTY_BOOLEAN (GstImgFileSrc, loop, "loop", GST_IMG_AT_START, FALSE,
       "Repeat the recording for ever; one that fits in memory is read only once"),
+  GST_IMG_MRD_CENTER_PROPERTIES (GstImgFileSrc),
   { 0 },
 };
 
@@ -49,12 +52,20 @@ static GstImgReader *
 open_recording (GstImgSource *source, gboolean *loop, GError **error)
 {
   GstImgFileSrc *self = GST_IMG_FILE_SRC (source);
-  GstImgReader *reader = gst_img_series_open (self->location, &self->options, error);
+  const gint *center = self->center;
 
+  self->options.center = center[0] >= 0 || center[1] >= 0 || center[2] >= 0 ? center : NULL;
+  g_autoptr (GstImgReader) reader = gst_img_series_open (self->location, &self->options, error);
+  if (reader && self->options.center && !reader->heeds_center) {
+    gst_img_fail_settings (error,
+        "x-center, y-center and z-center have no effect on %s; they need ISMRMRD readouts",
+        self->location);
+    return NULL;
+  }
   if (reader)
     GST_INFO_OBJECT (self, "%s has %" G_GUINT64_FORMAT " steps", self->location, reader->steps);
   *loop = self->loop;
-  return reader;
+  return g_steal_pointer (&reader);
 }
 
 static void

@@ -10,7 +10,8 @@ plugin_init (GstPlugin *plugin)
 {
   return GST_ELEMENT_REGISTER (arrayfilesink, plugin) &&
       GST_ELEMENT_REGISTER (arrayfilesrc, plugin) && GST_ELEMENT_REGISTER (arrayparse, plugin) &&
-      GST_ELEMENT_REGISTER (arraytestsrc, plugin) && GST_ELEMENT_REGISTER (rgbdpoints, plugin);
+      GST_ELEMENT_REGISTER (arraytestsrc, plugin) && GST_ELEMENT_REGISTER (mrdparse, plugin) &&
+      GST_ELEMENT_REGISTER (rgbdpoints, plugin);
 }
 
 GST_PLUGIN_DEFINE (GST_VERSION_MAJOR, GST_VERSION_MINOR, arrayio,

@@ -16,6 +16,7 @@ typedef struct {
   GstImgReader reader;
   GstImgNumbering *numbering;
   gchar *axes, *variable;
+  gint *center;
   guint64 first_number;
   guint model; /* the file that gave the series its layout */
   gboolean model_is_empty;
@@ -96,7 +97,7 @@ check_member (
 static GstImgReader *
 open_member (Series *self, const gchar *path, GError **error)
 {
-  const GstImgReadOptions options = { self->axes, self->variable };
+  const GstImgReadOptions options = { self->axes, self->variable, self->center };
   return open_file (path, &options, &self->workspace, error);
 }
 
@@ -179,6 +180,7 @@ series_close (GstImgReader *reader)
   g_clear_pointer (&self->workspace, gst_img_mat_tree_free);
   gst_img_numbering_free (self->numbering);
   g_array_unref (self->ends);
+  g_free (self->center);
   g_free (self->variable);
   g_free (self->axes);
 }
@@ -203,6 +205,7 @@ add_member (Series *self, const gchar *path, GError **error)
     return FALSE;
   if (file->info->axes[0].size != reader->info->axes[0].size)
     reader->info->axes[0].size = 0;
+  reader->heeds_center = file->heeds_center;
   reader->steps += file->steps;
   g_array_append_val (self->ends, reader->steps);
   return TRUE;
@@ -248,6 +251,7 @@ gst_img_series_open (const gchar *location, const GstImgReadOptions *options, GE
   self->numbering = g_steal_pointer (&numbering);
   self->axes = g_strdup (options->axes);
   self->variable = g_strdup (options->variable);
+  self->center = g_memdup2 (options->center, 3 * sizeof (gint));
   self->ends = g_array_new (FALSE, FALSE, sizeof (guint64));
   reader->read = series_read;
   reader->close = series_close;

@@ -6,9 +6,10 @@
 #include "common/formats/dense.h"
 #include "gst/arrayio/formats/formats.h"
 #include "gst/arrayio/formats/variable.h"
+#include "gst/arrayio/mrd/images.h"
 
-static const GstImgH5Layout *const layouts[] = { &gst_img_h5_layout_fastmri, &gst_img_h5_layout_uff,
-  &gst_img_h5_layout_picmus };
+static const GstImgH5Layout *const layouts[] = { &gst_img_h5_layout_fastmri, &gst_img_h5_layout_mrd,
+  &gst_img_h5_layout_uff, &gst_img_h5_layout_picmus };
 
 /* The signature may follow a user block of 512, 1024, 2048, ... bytes. */
 static gboolean
@@ -60,6 +61,11 @@ open_reader (const gchar *path, const GstImgReadOptions *options, GError **error
   if (file < 0)
     return NULL;
 
+  if (options->variable && gst_img_mrd_images_probe (file, options->variable))
+    return gst_img_dense_check_no_axes (path, options, error)
+        ? gst_img_mrd_images_open (file, options->variable, error)
+        : NULL;
+
   g_autoptr (GPtrArray) recordings = find_recordings (file, options->variable);
   if (recordings->len == 0)
     return open_variable (file, path, options, error);
@@ -77,7 +83,11 @@ open_reader (const gchar *path, const GstImgReadOptions *options, GError **error
     return NULL;
 
   g_auto (GstImgH5Id) group = gst_img_h5_open (file, recordings->pdata[0], error);
-  return group < 0 ? NULL : layout_of (file, recordings->pdata[0])->open (file, group, error);
+  if (group < 0)
+    return NULL;
+  const GstImgH5Layout *layout = layout_of (file, recordings->pdata[0]);
+  return layout->open ? layout->open (file, group, error)
+                      : layout->open_centered (group, options->center, error);
 }
 
 const GstImgFormat gst_img_format_hdf5 = { "HDF5", probe, open_reader };

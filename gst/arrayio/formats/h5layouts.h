@@ -6,13 +6,16 @@
 #include "common/gstimgreader.h"
 #include "gst/arrayio/formats/h5.h"
 
-/* A recording is a group, and a file may hold several. Both are called with HDF5's lock held. */
+/* A recording is a group, and a file may hold several. All are called with HDF5's lock held. */
 typedef struct {
   const gchar *contents; /* for messages */
   gboolean (*probe) (hid_t file, const gchar *group);
   GstImgReader *(*open) (hid_t file, hid_t group, GError **error);
+  /* In place of open(), for a layout that heeds the option `center`. */
+  GstImgReader *(*open_centered) (hid_t group, const gint *center, GError **error);
 } GstImgH5Layout;
 
 extern const GstImgH5Layout gst_img_h5_layout_fastmri;
+extern const GstImgH5Layout gst_img_h5_layout_mrd;
 extern const GstImgH5Layout gst_img_h5_layout_uff;
 extern const GstImgH5Layout gst_img_h5_layout_picmus;
