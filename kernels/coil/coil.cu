@@ -1,44 +1,52 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Coil sums and products on the GPU, at the speed of one trip through memory. A thread takes one or
- * two pixels through all the coils. A block spans several entries, which then find their weights in
- * its first cache, while the samples are read so as not to push them out. */
+ * two pixels through all the coils. With weights, a block spans several entries, which then find
+ * them in its first cache, while the samples are read so as not to push them out. */
 
 #include "kernels/coil/rules.cuh"
 
 constexpr unsigned THREADS = 256;
+/* Memory is fastest in long runs, but a small job needs small blocks to fill the card. */
+constexpr unsigned LONG_THREADS = 512;
+constexpr size_t LONG_JOB_THREADS = 1 << 20;
 constexpr unsigned MAX_BLOCK_ENTRIES = 4;
 
-/* Blocks take the entries fastest, so that weights too large for the second cache are read once. */
+/* Blocks follow the order of memory, or else take the entries fastest, so that weights too large
+ * for the second cache are read once. */
 struct Grid {
   dim3 block;
-  unsigned entry_blocks, blocks;
+  unsigned entry_blocks, column_blocks, blocks;
+  bool in_order;
 
-  Grid (size_t entries, size_t columns)
+  Grid (size_t entries, size_t columns, unsigned depth, bool in_order) : in_order (in_order)
   {
-    unsigned depth = MAX_BLOCK_ENTRIES;
     while (entries % depth != 0 && entries < 4 * depth)
       depth /= 2;
-    block = dim3 (THREADS / depth, depth);
+    bool is_long = in_order && columns >= LONG_THREADS && entries * columns >= LONG_JOB_THREADS;
+    block = dim3 ((is_long ? LONG_THREADS : THREADS) / depth, depth);
     entry_blocks = img_div_up (entries, depth);
-    blocks = entry_blocks * img_div_up (columns, block.x);
+    column_blocks = img_div_up (columns, block.x);
+    blocks = entry_blocks * column_blocks;
   }
 
   __device__ size_t entry () const
   {
-    return size_t{ blockIdx.x % entry_blocks } * blockDim.y + threadIdx.y;
+    size_t index = in_order ? blockIdx.x / column_blocks : blockIdx.x % entry_blocks;
+    return index * blockDim.y + threadIdx.y;
   }
 
   __device__ size_t column () const
   {
-    return size_t{ blockIdx.x / entry_blocks } * blockDim.x + threadIdx.x;
+    size_t index = in_order ? blockIdx.x % column_blocks : blockIdx.x / entry_blocks;
+    return index * blockDim.x + threadIdx.x;
   }
 };
 
 /* `Pixels` is float2 for one pixel, or float4 for two. */
 template <ImgCoilRule RULE, typename Pixels>
 static __global__ void
-__launch_bounds__ (THREADS, 4)
+__launch_bounds__ (LONG_THREADS, 2)
     sum_coils (const ImgCoilSumParams params, const Grid grid, const Pixels *in, void *out)
 {
   constexpr int WIDTH = sizeof (Pixels) / sizeof (float2);
@@ -72,8 +80,10 @@ __launch_bounds__ (THREADS, 4)
         sums[1] = add_coil<RULE> (sums[1], { value.z, value.w }, { weight.z, weight.w });
     }
   }
-  for (int i = 0; i < WIDTH; i++)
-    store_pixel (RULE, params.scale, sums[i], out, (entry * columns + column) * WIDTH + i);
+  if constexpr (WIDTH == 2)
+    store_pair (RULE, params.scale, sums[0], sums[1], out, entry * columns + column);
+  else
+    store_pixel (RULE, params.scale, sums[0], out, entry * columns + column);
 }
 
 template <typename Pixels>
@@ -83,7 +93,10 @@ launch_sum (ImgExec *exec, const ImgCoilSumParams &params, const ImgComplex *in,
   auto kernel = params.rule == IMG_COIL_PLAIN ? sum_coils<IMG_COIL_PLAIN, Pixels>
       : params.rule == IMG_COIL_WEIGHTED      ? sum_coils<IMG_COIL_WEIGHTED, Pixels>
                                               : sum_coils<IMG_COIL_RSS, Pixels>;
-  Grid grid (params.entries, params.pixels * sizeof (float2) / sizeof (Pixels));
+  bool weighted = params.rule == IMG_COIL_WEIGHTED;
+  bool in_order = !weighted || params.coils * params.pixels * sizeof (float2) <= exec->l2_bytes / 3;
+  Grid grid (params.entries, params.pixels * sizeof (float2) / sizeof (Pixels),
+      weighted ? MAX_BLOCK_ENTRIES : 1, in_order);
   kernel<<<grid.blocks, grid.block, 0, img_stream (exec)>>> (
       params, grid, reinterpret_cast<const Pixels *> (in), out);
   return img_launched (exec, "the coil sum");
@@ -92,14 +105,16 @@ launch_sum (ImgExec *exec, const ImgCoilSumParams &params, const ImgComplex *in,
 static bool
 sum (ImgExec *exec, const ImgCoilSumParams *params, const ImgComplex *in, void *out)
 {
-  return params->pixels % 2 == 0 ? launch_sum<float4> (exec, *params, in, out)
-                                 : launch_sum<float2> (exec, *params, in, out);
+  bool aligned =
+      (reinterpret_cast<uintptr_t> (in) | reinterpret_cast<uintptr_t> (out)) % sizeof (float4) == 0;
+  return aligned && params->pixels % 2 == 0 ? launch_sum<float4> (exec, *params, in, out)
+                                            : launch_sum<float2> (exec, *params, in, out);
 }
 
 IMG_DEVICE float2
 operator* (float a, float2 b)
 {
-  return { a * b.x, a * b.y };
+  return scaled (b, a);
 }
 
 template <typename Sample>
@@ -125,7 +140,7 @@ template <typename Sample>
 static bool
 launch_product (ImgExec *exec, const ImgCoilProductParams &params, const void *in, ImgComplex *out)
 {
-  Grid grid (params.entries, params.pixels);
+  Grid grid (params.entries, params.pixels, MAX_BLOCK_ENTRIES, false);
   multiply_coils<<<grid.blocks, grid.block, 0, img_stream (exec)>>> (
       params, grid, static_cast<const Sample *> (in), reinterpret_cast<float2 *> (out));
   return img_launched (exec, "the coil product");

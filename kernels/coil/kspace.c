@@ -4,7 +4,7 @@
  * the batch. A plain sum commutes with the FFT, so it comes first and leaves one transform. */
 
 #include "kernels/coil/kspace.h"
-#include "kernels/coil/rows.h"
+#include "kernels/coil/fused.h"
 
 /* The GPU needs long launches; the CPU needs the scratch to stay in its last cache. */
 #define GPU_GROUP_BYTES ((size_t) 1 << 30)
@@ -14,21 +14,39 @@ struct ImgCoilKspace {
   ImgCoilSumParams sum;
   size_t samples; /* of one coil's k-space */
   size_t group; /* entries */
-  ImgFft *fft; /* NULL if the rows are all there is to transform */
+  ImgFft *fft; /* NULL if the sum does all the passes itself */
   ImgComplex *scratch;
 
-  const ImgCoilRowsTable *fused; /* NULL unless the sum does the last pass itself */
-  ImgCoilRows *rows;
+  const ImgCoilFusedTable *fused; /* NULL unless the sum does the last passes itself */
+  void *fused_plan;
 };
 
-static const ImgCoilRowsTable *
-find_fused (const ImgExec *exec, size_t length)
+/* Hands as many of the last axes as it can to the sum, and takes them off `rest`. */
+static bool
+fuse (ImgExec *exec, ImgCoilKspace *plan, ImgFftParams *rest)
 {
 #if IMG_HAVE_CUDA
-  if (exec->backend == IMG_BACKEND_CUDA && img_coil_rows_cuda.fits (length))
-    return &img_coil_rows_cuda;
+  static const ImgCoilFusedTable *const tables[] = { &img_coil_planes_cuda, &img_coil_rows_cuda };
+
+  for (size_t i = 0; i < 2 && exec->backend == IMG_BACKEND_CUDA && !plan->fused; i++) {
+    int left = rest->rank - tables[i]->rank;
+    if (left < 0)
+      continue;
+    ImgFftPassParams passes[IMG_FFT_MAX_RANK];
+    for (int axis = left; axis < rest->rank; axis++)
+      passes[axis - left] = img_fft_pass_params (rest, axis);
+
+    if (!tables[i]->create (exec, passes, plan->sum.coils, &plan->fused_plan))
+      return false;
+    if (plan->fused_plan) {
+      plan->fused = tables[i];
+      rest->rank = left;
+      if (left > 0)
+        rest->axes[left - 1].gap = passes[0].length * passes[0].inner;
+    }
+  }
 #endif
-  return NULL;
+  return true;
 }
 
 /* As few groups as fit the budget, of even size. */
@@ -55,25 +73,20 @@ img_coil_kspace_create (ImgExec *exec, const ImgFftParams *fft, const ImgCoilSum
   size_t images = plain ? 1 : sum->coils;
 
   plan->sum = *sum;
+  plan->group = sum->entries;
   plan->samples = first.length * first.inner;
+  rest.entries = sum->entries * images;
+  if (!plain && !fuse (exec, plan, &rest))
+    return NULL;
+  if (rest.rank == 0)
+    return plan;
+
   plan->group = choose_group (exec, sum->entries, images * plan->samples * sizeof (ImgComplex));
   rest.entries = plan->group * images;
-
-  size_t stored = plain ? plan->samples : sum->pixels;
   ImgFftPassParams last = img_fft_pass_params (&rest, rest.rank - 1);
-  plan->fused = plain ? NULL : find_fused (exec, last.length);
-  if (plan->fused) {
-    plan->rows = plan->fused->create (exec, &last);
-    if (!plan->rows)
-      return NULL;
-    if (--rest.rank == 0)
-      return plan;
-    rest.axes[rest.rank - 1].gap = last.length;
-    stored = sum->pixels / last.kept * last.length;
-  }
-
+  size_t stored = plain ? rest.entries * plan->samples : last.outer * last.kept * last.inner;
   plan->fft = img_fft_create (exec, &rest);
-  plan->scratch = img_alloc (exec, rest.entries * stored, sizeof (ImgComplex), "the coil images");
+  plan->scratch = img_alloc (exec, stored, sizeof (ImgComplex), "the coil images");
   return plan->fft && plan->scratch ? plan : NULL;
 }
 
@@ -93,7 +106,7 @@ run_group (
       return false;
     in = plan->scratch;
   }
-  return plan->fused ? plan->fused->run (exec, plan->rows, &sum, in, out)
+  return plan->fused ? plan->fused->run (exec, plan->fused_plan, &sum, in, out)
                      : table->sum (exec, &sum, in, out);
 }
 

@@ -4,18 +4,13 @@
  * Neighbouring teams take the same row of different entries, which share their weights. When
  * there are too few rows to fill the GPU, several teams split the coils of one row. */
 
-#include "kernels/coil/rows.h"
-#include "kernels/coil/rules.cuh"
-#include "kernels/fft/stages.cuh"
+#include "kernels/coil/fused.h"
+#include "kernels/coil/rowsum.cuh"
 
 constexpr unsigned MAX_THREADS = 160;
 constexpr unsigned WARP = 32;
 /* For each multiprocessor: about as many as its registers hold. */
 constexpr size_t THREADS_TO_FILL = 384;
-
-struct ImgCoilRows {
-  ImgFftStages stages;
-};
 
 struct RowTasks {
   size_t rows; /* of one image */
@@ -27,22 +22,6 @@ IMG_DEVICE void
 prefetch (const float2 *address)
 {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-template <ImgCoilRule RULE>
-IMG_DEVICE void
-add_row (const LineFft &fft, const float2 *weights, int kept, float2 (&sums)[MAX_SECOND_RADIX])
-{
-  fft.second_stage ([&] (auto &values, auto radix) {
-#pragma unroll
-    for (int k = 0; k < radix.value; k++) {
-      float2 weight = {};
-      /* A sum that is cropped away may take any weight, which saves a branch. */
-      if constexpr (RULE == IMG_COIL_WEIGHTED)
-        weight = __ldg (weights + umin (fft.position (k), kept - 1));
-      sums[k] = add_coil<RULE> (sums[k], values[k], weight);
-    }
-  });
 }
 
 template <bool HEAVY>
@@ -65,7 +44,7 @@ __launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stag
   if (params.rule == IMG_COIL_WEIGHTED)
     weights += params.weights.starts[entry] + share * params.pixels + row * stages.kept;
 
-  float2 sums[MAX_SECOND_RADIX] = {};
+  RowSums<SecondRadicesFor<HEAVY>> sums;
   for (int coil = 0; coil < static_cast<int> (params.coils); coil += split) {
     const float2 *next = in + split * tasks.rows * length;
     if (coil + split < coils_left)
@@ -73,20 +52,14 @@ __launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stag
     if (coil < coils_left)
       fft.first_stage<HEAVY> (in, 1);
     __syncthreads ();
-    if (coil < coils_left && params.rule == IMG_COIL_WEIGHTED)
-      add_row<IMG_COIL_WEIGHTED> (fft, weights, stages.kept, sums);
-    else if (coil < coils_left)
-      add_row<IMG_COIL_RSS> (fft, weights, stages.kept, sums);
+    if (coil < coils_left)
+      sums.add (fft, params.rule, weights, stages.kept);
     __syncthreads ();
     in = next;
     weights += split * params.pixels;
   }
 
-#pragma unroll
-  for (int k = 0; k < MAX_SECOND_RADIX; k++) {
-    if (fft.is_kept (k))
-      own[fft.position (k)] = sums[k];
-  }
+  sums.for_each (fft, [&] (int x, float2 sum) { own[x] = sum; });
   __syncthreads ();
   if (row >= tasks.rows)
     return;
@@ -100,19 +73,20 @@ __launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stag
   }
 }
 
-static ImgCoilRows *
-create (ImgExec *exec, const ImgFftPassParams *pass)
+static bool
+create (ImgExec *exec, const ImgFftPassParams *pass, size_t coils, void **plan)
 {
-  auto *rows =
-      static_cast<ImgCoilRows *> (img_alloc_host (exec, 1, sizeof (ImgCoilRows), "an FFT pass"));
-  return rows && img_fft_stages_init (exec, &rows->stages, pass) ? rows : nullptr;
+  if (!img_fft_stages_fit (pass->length))
+    return true;
+  *plan = img_alloc_host (exec, 1, sizeof (ImgFftStages), "an FFT pass");
+  return *plan && img_fft_stages_init (exec, static_cast<ImgFftStages *> (*plan), pass);
 }
 
 static bool
-run (ImgExec *exec, const ImgCoilRows *rows, const ImgCoilSumParams *params, const ImgComplex *in,
+run (ImgExec *exec, const void *plan, const ImgCoilSumParams *params, const ImgComplex *in,
     void *out)
 {
-  const ImgFftStages &stages = rows->stages;
+  const ImgFftStages &stages = *static_cast<const ImgFftStages *> (plan);
   unsigned most_teams = img_fft_stages_lines (stages, MAX_THREADS);
   RowTasks tasks = { params->pixels / stages.kept, 1 };
   size_t count = params->entries * tasks.rows;
@@ -132,4 +106,4 @@ run (ImgExec *exec, const ImgCoilRows *rows, const ImgCoilSumParams *params, con
   return img_launched (exec, "the coil sum");
 }
 
-const ImgCoilRowsTable img_coil_rows_cuda = { img_fft_stages_fit, create, run };
+const ImgCoilFusedTable img_coil_rows_cuda = { 1, create, run };

@@ -25,13 +25,40 @@ add_coil (float2 sum, float2 value, float2 weight)
   }
 }
 
+IMG_DEVICE float2
+scaled (float2 value, float scale)
+{
+  return { value.x * scale, value.y * scale };
+}
+
+IMG_DEVICE float
+finish_rss (float2 sum)
+{
+  return isinf (sum.x) ? sqrtf (sum.y) / RSS_SHRINK : sqrtf (sum.x);
+}
+
+/* Results are stored as a stream, like the samples are read, or they would fill the second cache.
+ */
 IMG_DEVICE void
 store_pixel (ImgCoilRule rule, float scale, float2 sum, void *out, size_t index)
 {
   if (rule == IMG_COIL_RSS)
-    static_cast<float *> (out)[index] = isinf (sum.x) ? sqrtf (sum.y) / RSS_SHRINK : sqrtf (sum.x);
-  else if (rule == IMG_COIL_PLAIN)
-    static_cast<float2 *> (out)[index] = { sum.x * scale, sum.y * scale };
+    __stcs (static_cast<float *> (out) + index, finish_rss (sum));
   else
-    static_cast<float2 *> (out)[index] = sum;
+    __stcs (
+        static_cast<float2 *> (out) + index, rule == IMG_COIL_PLAIN ? scaled (sum, scale) : sum);
+}
+
+/* Pixels 2 `pair` and 2 `pair` + 1. */
+IMG_DEVICE void
+store_pair (ImgCoilRule rule, float scale, float2 a, float2 b, void *out, size_t pair)
+{
+  if (rule == IMG_COIL_PLAIN) {
+    a = scaled (a, scale);
+    b = scaled (b, scale);
+  }
+  if (rule == IMG_COIL_RSS)
+    __stcs (static_cast<float2 *> (out) + pair, float2{ finish_rss (a), finish_rss (b) });
+  else
+    __stcs (static_cast<float4 *> (out) + pair, float4{ a.x, a.y, b.x, b.y });
 }

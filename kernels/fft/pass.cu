@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* An FFT pass on the GPU. A length that splits into two radices takes one trip through memory;
- * any other goes to cuFFT, between two kernels that shift and crop. */
+/* An FFT pass on the GPU. A length that splits into two radices takes one trip through memory,
+ * and so does any short one, as a convolution. The rest go to cuFFT, between two kernels that shift
+ * and crop. */
 
+#include "kernels/fft/chirp.cuh"
 #include "kernels/fft/stages.cuh"
 
 /* Two blocks of either size leave each thread the registers that it needs. */
@@ -10,10 +12,13 @@ constexpr unsigned LIGHT_THREADS = 384;
 constexpr unsigned HEAVY_THREADS = 256;
 constexpr unsigned ROW_THREADS = 160;
 constexpr unsigned COPY_THREADS = 256;
+/* Every card has this much, which holds eight of the longest columns. */
+constexpr size_t HEAVY_SHARED_BYTES = 64 * 1024;
 
 struct ImgFftPass {
   ImgFftPassParams params;
   ImgFftStages stages;
+  ImgFftChirp chirp; /* its side is 0 unless it does the work */
 
   ImgFftPlan *plan; /* NULL unless cuFFT does the work, in `scratch` */
   float2 *scratch;
@@ -42,7 +47,7 @@ __launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2) transform_lines (
 
   out += (outer * stages.kept + fft.position (0)) * inner + offset;
   size_t stride = stages.first_radix * inner;
-  fft.second_stage ([&] (auto &values, auto radix) {
+  fft.second_stage<SecondRadicesFor<HEAVY>> ([&] (auto &values, auto radix) {
 #pragma unroll
     for (int k = 0; k < radix.value; k++, out += stride) {
       if (fft.is_kept (k))
@@ -108,6 +113,16 @@ plan_library (ImgExec *exec, ImgFftPass *pass)
   return pass->plan && pass->scratch;
 }
 
+static bool
+plan_stages (ImgExec *exec, ImgFftPass *pass)
+{
+  return img_fft_stages_init (exec, &pass->stages, &pass->params) &&
+      img_cuda_check (exec,
+          cudaFuncSetAttribute (transform_lines<true>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+              HEAVY_SHARED_BYTES),
+          "planning the FFT");
+}
+
 static ImgFftPass *
 create (ImgExec *exec, const ImgFftPassParams *params)
 {
@@ -116,9 +131,9 @@ create (ImgExec *exec, const ImgFftPassParams *params)
   if (!pass)
     return nullptr;
   pass->params = *params;
-  bool made = img_fft_stages_fit (params->length)
-      ? img_fft_stages_init (exec, &pass->stages, params)
-      : plan_library (exec, pass);
+  bool made = img_fft_stages_fit (params->length) ? plan_stages (exec, pass)
+      : img_fft_chirp_fits (params)               ? img_fft_chirp_init (exec, &pass->chirp, params)
+                                                  : plan_library (exec, pass);
   return made ? pass : nullptr;
 }
 
@@ -150,10 +165,13 @@ run (ImgExec *exec, ImgFftPass *pass, const ImgComplex *in, ImgComplex *out, siz
   size_t inner = pass->params.inner, lines = outer * inner;
   if (pass->plan)
     return run_library (exec, pass, from, to, lines);
+  if (pass->chirp.side)
+    return img_fft_chirp_run (exec, pass->chirp, from, to, lines, inner);
 
   const ImgFftStages &stages = pass->stages;
   unsigned column_threads = stages.heavy ? HEAVY_THREADS : LIGHT_THREADS;
-  unsigned tile = img_fft_stages_lines (stages, inner == 1 ? ROW_THREADS : column_threads);
+  unsigned tile = img_fft_stages_lines (stages, inner == 1 ? ROW_THREADS : column_threads,
+      stages.heavy ? HEAVY_SHARED_BYTES : PLAIN_SHARED_BYTES);
   dim3 block = inner == 1 ? dim3 (stages.first_radix, tile) : dim3 (tile, stages.first_radix);
   auto kernel = stages.heavy ? transform_lines<true> : transform_lines<false>;
   kernel<<<img_div_up (lines, tile), block, tile * stages.pitch * sizeof (float2),

@@ -4,16 +4,6 @@
 
 #include "kernels/fft/stages.cuh"
 
-/* What a block may use without opting in to more. */
-constexpr size_t SHARED_BYTES = 48 * 1024;
-
-template <int... RADICES>
-static bool
-is_among (Radices<RADICES...>, size_t radix)
-{
-  return ((radix == RADICES) || ...);
-}
-
 /* The most even split keeps the most threads busy in both stages. 0 if there is none. */
 static int
 choose_second_radix (size_t length)
@@ -41,7 +31,7 @@ img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams
   int centre = static_cast<int> (params->centre);
   stages->second_radix = choose_second_radix (params->length);
   stages->first_radix = length / stages->second_radix;
-  stages->pitch = (stages->second_radix * (stages->first_radix | 1)) | 1;
+  stages->pitch = img_fft_stages_pitch (stages->first_radix, stages->second_radix);
   stages->heavy = is_among (HeavyRadices (), stages->first_radix);
   stages->sign = -params->direction;
   stages->row_shift = (length - stages->sign * centre) % stages->second_radix;
@@ -65,11 +55,11 @@ img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams
 }
 
 unsigned
-img_fft_stages_lines (const ImgFftStages &stages, unsigned threads)
+img_fft_stages_lines (const ImgFftStages &stages, unsigned threads, size_t bytes)
 {
   unsigned lines = 1;
   while (2 * lines * stages.first_radix <= threads &&
-      2 * lines * stages.pitch * sizeof (float2) <= SHARED_BYTES)
+      2 * lines * stages.pitch * sizeof (float2) <= bytes)
     lines *= 2;
   return lines;
 }

@@ -23,12 +23,19 @@ template <int... RADICES> using Radices = std::integer_sequence<int, RADICES...>
 
 /* A kernel takes the registers of its hungriest radix, so each is built for two sets of A. */
 using LightRadices = Radices<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20>;
-using HeavyRadices = Radices<17, 19, 22, 23, 24, 26, 28, 31, 32>;
+using HeavyRadices = Radices<17, 19, 22, 23, 24, 26, 28, 30, 31, 32>;
 template <bool HEAVY> using FirstRadices = std::conditional_t<HEAVY, HeavyRadices, LightRadices>;
-using SecondRadices = Radices<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 20>;
+template <int... MORE>
+using SecondRadicesAnd = Radices<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20, MORE...>;
+using SecondRadices = SecondRadicesAnd<24>;
+/* B is at most A, so a light kernel needs fewer. */
+template <bool HEAVY>
+using SecondRadicesFor = std::conditional_t<HEAVY, SecondRadices, SecondRadicesAnd<>>;
 constexpr int MAX_FIRST_RADIX = 32;
-constexpr int MAX_SECOND_RADIX = 20;
+constexpr int MAX_SECOND_RADIX = 24;
 constexpr int FACTOR_PITCH = 32;
+/* What a block may use without opting in to more. */
+constexpr size_t PLAIN_SHARED_BYTES = 48 * 1024;
 
 struct ImgFftStages {
   int first_radix, second_radix; /* A and B */
@@ -40,11 +47,26 @@ struct ImgFftStages {
   const float2 *factors; /* [A][FACTOR_PITCH], by the first DFT's frequency and by b */
 };
 
+template <int... RADICES>
+static constexpr bool
+is_among (Radices<RADICES...>, size_t radix)
+{
+  return ((radix == RADICES) || ...);
+}
+
+constexpr int
+img_fft_stages_pitch (int first_radix, int second_radix)
+{
+  return (second_radix * (first_radix | 1)) | 1;
+}
+
 /* Whether a length is a product of two radices. */
 bool img_fft_stages_fit (size_t length);
 bool img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams *params);
-/* How many lines a block of at most `threads` threads can take: a power of two. */
-unsigned img_fft_stages_lines (const ImgFftStages &stages, unsigned threads);
+/* How many lines a block of at most `threads` threads and `bytes` of shared memory can take: a
+ * power of two. */
+unsigned img_fft_stages_lines (
+    const ImgFftStages &stages, unsigned threads, size_t bytes = PLAIN_SHARED_BYTES);
 
 /* The DFTs all run forwards, so thread `index` uses row or column sign * (index - c), modulo the
  * radix. */
@@ -76,32 +98,45 @@ public:
   {
   }
 
-  /* Sample m is line[m * step]. */
+  /* Sample m is line[m * step], in global memory. */
   template <bool HEAVY, typename Step>
   __device__ __forceinline__ void first_stage (const float2 *line, Step step) const
+  {
+    first_stage<FirstRadices<HEAVY>> (
+        line, step, [] (const float2 *sample) { return __ldcs (sample); },
+        [&] (int index) { return __ldg (stages.factors + index); });
+  }
+
+  /* For an A in `Set`. `read (address)` gives a sample, and `factor (index)` one of the factors. */
+  template <typename Set, typename Step, typename Read, typename Factor>
+  __device__ __forceinline__ void first_stage (
+      const float2 *line, Step step, Read read, Factor factor) const
   {
     if (thread >= stages.second_radix)
       return;
     const float2 *sample = line + thread * step;
-    const float2 *factors = stages.factors + thread;
     Step stride = stages.second_radix * step;
 
-    with_radix (FirstRadices<HEAVY> (), stages.first_radix, [&] (auto radix) {
+    with_radix (Set (), stages.first_radix, [&] (auto radix) {
       float2 values[radix.value];
 #pragma unroll
       for (int a = 0; a < radix.value; a++, sample += stride)
-        values[a] = __ldcs (sample);
+        values[a] = read (sample);
       dft (values);
 #pragma unroll
       for (int j = 0; j < radix.value; j++)
-        row[j] = values[j] * __ldg (factors + j * FACTOR_PITCH);
+        values[j] = values[j] * factor (thread + j * FACTOR_PITCH);
+#pragma unroll
+      for (int j = 0; j < radix.value; j++)
+        row[j] = values[j];
     });
   }
 
   /* Calls `use (values, B)` with an array of results. Entry k belongs at position (k). */
-  template <typename Use> __device__ __forceinline__ void second_stage (Use use) const
+  template <typename Set = SecondRadices, typename Use>
+  __device__ __forceinline__ void second_stage (Use use) const
   {
-    with_radix (SecondRadices (), stages.second_radix, [&] (auto radix) {
+    with_radix (Set (), stages.second_radix, [&] (auto radix) {
       float2 values[radix.value];
 #pragma unroll
       for (int b = 0; b < radix.value; b++)

@@ -47,6 +47,9 @@ static const Case cases[] = {
       { 3, 6, 17 } },
   { MRI_COMPLEX "axes=y:x,y=12,x=29", "direction=inverse centered=false y-recon=1 x-recon=8",
       { "y", "x" }, 1, FALSE, { 1, 8 } },
+  { MRI_COMPLEX "axes=y:x,y=515,x=2", "direction=inverse y-recon=100", { "y", "x" }, 1, TRUE,
+      { 100 } },
+  { MRI_COMPLEX "axes=y:x,y=2,x=514", "centered=false", { "y", "x" }, -1, FALSE },
 };
 
 GST_START_TEST (test_layouts_and_properties)
@@ -55,17 +58,59 @@ GST_START_TEST (test_layouts_and_properties)
 }
 GST_END_TEST
 
-/* Between them, these use each radix of the GPU's two stages, and cuFFT for the rest. */
+/* Between them, these use each radix of the GPU's two stages, each side of its convolution at
+ * both ends of its range, and cuFFT. */
 GST_START_TEST (test_every_radix)
 {
   const gint lengths[] = { 2, 3, 5, 7, 11, 13, 4, 9, 16, 25, 36, 49, 64, 81, 100, 144, 196, 225,
-    230, 256, 272, 288, 304, 320, 352, 372, 384, 400, 416, 448, 640, 29, 127, 370, 1024 };
+    230, 256, 272, 288, 304, 320, 352, 372, 384, 400, 416, 448, 640, 324, 396, 600, 768, 29, 37,
+    127, 129, 199, 201, 287, 289, 391, 393, 511, 513, 1024 };
 
   for (guint i = 0; i < G_N_ELEMENTS (lengths); i++) {
     g_autofree gchar *rows = g_strdup_printf (MRI_COMPLEX "axes=y:x,y=3,x=%d", lengths[i]);
     g_autofree gchar *columns = g_strdup_printf (MRI_COMPLEX "axes=y:x,y=%d,x=3", lengths[i]);
     check_case (&(Case){ rows, "", { "y", "x" }, -1, TRUE });
     check_case (&(Case){ columns, "direction=inverse", { "y", "x" }, 1, TRUE });
+  }
+}
+GST_END_TEST
+
+/* On the GPU these fill teams of blocks, which take whole planes. The separate elements do not. */
+static const struct {
+  const gchar *in, *maps;
+} batches[] = {
+  { "frame:coil:y:x,frame=63,coil=4,y=128,x=128", "coil:y:x,coil=4,y=128,x=128" },
+  { "frame:coil:z:y:x,frame=2,coil=4,z=24,y=192,x=192", "coil:z:y:x,coil=4,z=24,y=192,x=192" },
+  { "frame:slice:coil:y:x,frame=15,slice=2,coil=5,y=256,x=256",
+      "slice:coil:y:x,slice=2,coil=5,y=256,x=256" },
+  { "frame:coil:y:x,frame=8,coil=4,y=320,x=320", "coil:y:x,coil=4,y=320,x=320" },
+  /* These end with a pass along the rows: of the largest radices, and as a convolution. */
+  { "coil:y:x,coil=3,y=18,x=768", "coil:y:x,coil=3,y=18,x=768" },
+  { "coil:y:x,coil=3,y=600,x=396", "coil:y:x,coil=3,y=600,x=396" },
+  { "coil:y:x,coil=3,y=41,x=356", "coil:y:x,coil=3,y=41,x=356" },
+};
+
+static GstImgArray *
+noise_of (const gchar *axes, guint seed)
+{
+  g_autofree gchar *caps = g_strconcat (MRI_COMPLEX "axes=", axes, NULL);
+  return img_test_noise (caps, seed);
+}
+
+GST_START_TEST (test_fused_with_the_coil_sum)
+{
+  g_autoptr (GstImgArray) in = noise_of (batches[__i__].in, 1);
+  g_autoptr (GstImgArray) maps = noise_of (batches[__i__].maps, 2);
+  g_autoptr (GstImgArray) images = img_test_apply (in, "cudafft direction=inverse");
+  g_autofree gchar *adjoint = g_strconcat ("adjoint maps=", save_array (maps, "maps.npy"), NULL);
+  const gchar *const modes[] = { "rss", adjoint };
+
+  for (guint i = 0; i < G_N_ELEMENTS (modes); i++) {
+    g_autoptr (GstImgArray) fused =
+        img_test_apply (in, "cudacoilsum kspace=true mode=%s", modes[i]);
+    g_autoptr (GstImgArray) apart = img_test_apply (images, "cudacoilsum mode=%s", modes[i]);
+    g_auto (Exact) truth = exact_from (apart);
+    assert_near (fused, &truth, modes[i]);
   }
 }
 GST_END_TEST
@@ -130,6 +175,7 @@ cudafft_suite (void)
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, test_layouts_and_properties, 0, G_N_ELEMENTS (cases));
   tcase_add_test (tests, test_every_radix);
+  tcase_add_loop_test (tests, test_fused_with_the_coil_sum, 0, G_N_ELEMENTS (batches));
   tcase_add_test (tests, test_centre_sample_gives_a_flat_image);
   tcase_add_test (tests, test_crop_moves_the_origin_and_is_done_once);
   tcase_add_loop_test (tests, test_faults, 0, G_N_ELEMENTS (faults));
