@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from support.launching import collect, error_of, launch, peak_memory, save
+from support import mrd
+from support.launching import collect, error_of, launch, peak_memory, relative_error, save
 
 nibabel = pytest.importorskip("nibabel")
 
@@ -117,6 +118,52 @@ def test_each_axis_has_its_dimension(tmp_path, axes, shape, dtype, name, order, 
 
     found, found_axes, fields = read(tmp_path, f"{name} {batch}")
     assert np.array_equal(found, data) and found_axes == axes and fields == {}
+
+
+@pytest.mark.parametrize("pitch", [8, -8])
+def test_an_oblique_mrd_cine_arrives_in_nifti_and_cfl(tmp_path, pitch):
+    """Two coils, three slices and four phases. The readout is oversampled, and 7 of 14 are kept."""
+    random = np.random.default_rng(1)
+    coils = random.normal(size=(4, 3, 2, 6, 14, 2)).view("c16")[..., 0]
+    kspace = np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(coils, (3, 4)), norm="ortho"), (3, 4))
+    expected = np.linalg.norm(coils, axis=2)[..., 4:11]
+    read_dir, phase_dir, slice_dir = OBLIQUE
+    positions = np.array([10, -20, 35]) + np.arange(3)[:, None] * pitch * slice_dir
+    pose = {"read_dir": read_dir, "phase_dir": phase_dir, "slice_dir": slice_dir}
+    readouts = [
+        line
+        for i in range(3)
+        for phase in range(4)
+        for line in mrd.lines(kspace[phase, i], slice=i, phase=phase, position=positions[i], **pose)
+    ]
+    encoding = mrd.encoding((14, 6, 1), (28, 18, 5), recon=((7, 6, 1), (14, 18, 5)))
+    mrd.write_file(tmp_path / "cine.h5", mrd.header(encoding), readouts)
+    for name in "cine.nii", "cine.cfl":
+        line = "arrayfilesrc location=cine.h5 ! cudacoilsum kspace=true"
+        launch(f"{line} ! arrayfilesink location={name}", tmp_path)
+
+    (tmp_path / "stream").write_bytes(
+        mrd.stream(
+            mrd.header(encoding), sorted(readouts, key=lambda r: int(r.head["idx"]["phase"]))
+        )
+    )
+    line = "filesrc location=stream ! mrdparse whole-steps=true ! cudacoilsum kspace=true"
+    launch(f"{line} ! arrayfilesink location=live.nii", tmp_path)
+    assert (tmp_path / "live.nii").read_bytes() == (tmp_path / "cine.nii").read_bytes()
+
+    # A slice's position is that of its pixel (7 // 2, 6 // 2), and pixels are 2 x 3 mm.
+    corner = positions[0] - 3 * 2 * read_dir - 3 * 3 * phase_dir
+    lps = np.column_stack([2 * read_dir, 3 * phase_dir, positions[1] - positions[0], corner])
+    image = nibabel.load(tmp_path / "cine.nii")
+    assert relative_error(image.get_fdata().T, expected) < 1e-6
+    for affine, code in image.get_qform(coded=True), image.get_sform(coded=True):
+        assert code == 1
+        np.testing.assert_allclose(affine[:3], lps * [[-1], [-1], [1]], atol=1e-4)
+
+    sizes = (tmp_path / "cine.hdr").read_text().splitlines()[1]
+    assert sizes == "7 6 1 1 1 1 1 1 1 1 4 1 1 3 1 1"
+    stored = np.fromfile(tmp_path / "cine.cfl", "<c8").reshape(3, 4, 6, 7)
+    assert relative_error(stored.swapaxes(0, 1), expected) < 1e-6
 
 
 def test_an_ultrasound_volume_has_no_direction(tmp_path):
