@@ -50,6 +50,12 @@ foreach name : checks
   endforeach
 endforeach
 
+maps_program = executable('maps', 'check/maps.c', dependencies: [test_dep, kernels_dep])
+foreach backend : backends
+  test('maps-' + backend, maps_program, suite: [backend, 'check'], depends: plugins, timeout: 300,
+    env: test_env + {'GST_IMG_BACKEND': backend})
+endforeach
+
 if have_cpu
   test('eigen-cpu', executable('eigen', 'cpu/eigen.c', dependencies: [test_dep, kernels_dep]),
     suite: ['cpu', 'check'], depends: plugins, env: test_env + {'GST_IMG_BACKEND': 'cpu'})
@@ -73,6 +79,7 @@ comparisons = [
   'files',
   'holography',
   'lines',
+  'maps',
   'modulator',
   'mrd',
   'mri',

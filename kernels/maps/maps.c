@@ -74,7 +74,7 @@ shape_of (const ImgMapsParams *params)
     /* A product of two signals with n frequencies has 2 n - 1. */
     shape.centre[axis] = (int) centre;
     shape.kernel[axis] = (int) kernel;
-    shape.grid[axis] = (int) lesser (2 * (walsh ? centre : kernel) - 1, length);
+    shape.grid[axis] = (int) (2 * (walsh ? centre : kernel) - 1);
   }
   return shape;
 }
@@ -117,10 +117,10 @@ grid_weight (int grid, int patch, size_t length, double distance)
 {
   double sum = 1;
 
-  for (int lag = 1; 2 * lag <= grid; lag++) {
+  for (int lag = 1; 2 * lag < grid; lag++) {
     const double angle = IMG_PI * lag / (double) length;
     const double response = patch > 1 ? sin (patch * angle) / sin (angle) / patch : 1;
-    sum += (2 * lag == grid ? 1 : 2) * response * cos (2 * IMG_PI * lag * distance);
+    sum += 2 * response * cos (2 * IMG_PI * lag * distance);
   }
   return sum / grid;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The maps of pixels on the GPU. A team of lanes interpolates one pixel's packed matrix into shared
- * memory and iterates on it there, with the vectors dealt out among its registers. */
+/* The maps of pixels on the GPU. A block interpolates the packed matrices of a run of pixels
+ * into shared memory. A team of lanes then iterates on each, with the vectors in its registers. */
 
 #include "kernels/imgcuda.cuh"
 #include "kernels/maps/backend.h"
@@ -21,7 +21,7 @@ struct ImgMapsSolver {
 namespace
 {
 
-constexpr int THREADS = 256, WARP = 32, BAND = 8;
+constexpr int THREADS = 256, WARP = 32, BAND = 8, ITEMS = 4;
 
 __global__ void __launch_bounds__ (1024)
     normalise_centre (const ImgComplex *in, size_t coils, size_t samples, ImgComplex *out)
@@ -122,31 +122,6 @@ template <int TEAM, int EACH> struct Pixel {
     return vector;
   }
 
-  __device__ void interpolate (const float *weights, const float *matrices, int terms) const
-  {
-    const size_t items = coils * coils;
-
-    for (int column = lane; column < coils; column += TEAM) {
-      for (int top = 0; top < coils; top += BAND) {
-        const float *term = matrices + top * coils + column;
-        float sums[BAND] = {};
-
-#pragma unroll 4
-        for (int j = 0; j < terms; j++, term += items) {
-          const float weight = __ldg (weights + j);
-#pragma unroll
-          for (int i = 0; i < BAND; i++)
-            if (top + i < coils)
-              sums[i] += weight * __ldg (term + i * coils);
-        }
-#pragma unroll
-        for (int i = 0; i < BAND; i++)
-          if (top + i < coils)
-            matrix[(top + i) * (coils | 1) + column] = sums[i];
-      }
-    }
-  }
-
   __device__ Vector apply (const Vector &in) const
   {
     const int pitch = coils | 1;
@@ -206,8 +181,6 @@ template <int TEAM, int EACH> struct Pixel {
 
   __device__ void solve (const ImgMapsRows &rows, size_t pixel) const
   {
-    interpolate (rows.weights + pixel % rows.width * rows.terms,
-        rows.matrices + pixel / rows.width * rows.terms * coils * coils, rows.terms);
     Vector x = load (rows.start);
     const float value = ascend (x);
     const Vector reference = load (rows.reference);
@@ -225,18 +198,67 @@ template <int TEAM, int EACH> struct Pixel {
   }
 };
 
+/* The block makes the matrices of `count` neighbours from `left` on. A thread takes ITEMS elements
+ * of BAND pixels at a time, so that what it loads serves several sums. */
+__device__ void
+interpolate (const ImgMapsRows &rows, size_t row, size_t left, int count, int coils, float *memory)
+{
+  const int items = coils * coils, terms = static_cast<int> (rows.terms), threads = blockDim.x;
+
+  for (int first = 0; first < count; first += BAND) {
+    for (int item = threadIdx.x; item < items; item += ITEMS * threads) {
+      const float *weights = rows.weights + (left + first) * terms;
+      const float *term = rows.matrices + row * terms * items + item;
+      float sums[ITEMS][BAND] = {};
+
+#pragma unroll 2
+      for (int j = 0; j < terms; j++, term += items) {
+        float values[ITEMS];
+#pragma unroll
+        for (int n = 0; n < ITEMS; n++)
+          values[n] = item + n * threads < items ? __ldg (term + n * threads) : 0;
+#pragma unroll
+        for (int i = 0; i < BAND; i++) {
+          const float weight = first + i < count ? __ldg (weights + i * terms + j) : 0;
+#pragma unroll
+          for (int n = 0; n < ITEMS; n++)
+            sums[n][i] += weight * values[n];
+        }
+      }
+#pragma unroll
+      for (int n = 0; n < ITEMS; n++) {
+        const int at = item + n * threads;
+        float *element = memory + 2 * coils + at / coils * (coils | 1) + at % coils;
+#pragma unroll
+        for (int i = 0; i < BAND; i++)
+          if (at < items && first + i < count)
+            element[(first + i) * team_floats (coils)] = sums[n][i];
+      }
+    }
+  }
+}
+
 template <int TEAM, int EACH, bool IN_SHARED = true>
 __global__ void
-__launch_bounds__ (THREADS) solve_pixels (ImgMapsRows rows, int coils, float *overflow)
+__launch_bounds__ (THREADS, EACH == 1 ? 3 : 1)
+    solve_pixels (ImgMapsRows rows, int coils, float *overflow)
 {
   extern __shared__ __align__ (8) float shared[];
-  const size_t teams = blockDim.x / TEAM, first = blockIdx.x * teams + threadIdx.x / TEAM;
-  const Pixel<TEAM, EACH> pixel (coils,
-      IN_SHARED ? shared + threadIdx.x / TEAM * team_floats (coils)
-                : overflow + first * team_floats (coils));
+  const size_t teams = blockDim.x / TEAM, runs = img_div_up (rows.width, teams);
+  const int team = threadIdx.x / TEAM;
+  float *memory = IN_SHARED ? shared : overflow + blockIdx.x * teams * team_floats (coils);
+  const Pixel<TEAM, EACH> pixel (coils, memory + team * team_floats (coils));
 
-  for (size_t i = first; i < rows.rows * rows.width; i += gridDim.x * teams)
-    pixel.solve (rows, i);
+  for (size_t run = blockIdx.x; run < rows.rows * runs; run += gridDim.x) {
+    const size_t row = run / runs, left = run % runs * teams;
+    const int count = static_cast<int> (min (teams, rows.width - left));
+
+    __syncthreads ();
+    interpolate (rows, row, left, count, coils, memory);
+    __syncthreads ();
+    if (team < count)
+      pixel.solve (rows, row * rows.width + left + team);
+  }
 }
 
 ImgMapsSolver *
@@ -302,7 +324,7 @@ bool
 solve (ImgExec *exec, ImgMapsSolver *solver, const ImgMapsRows *rows)
 {
   const size_t blocks =
-      std::min (img_div_up (rows->rows * rows->width, solver->teams), solver->most_blocks);
+      std::min (rows->rows * img_div_up (rows->width, solver->teams), solver->most_blocks);
 
   solver
       ->kernel<<<blocks, solver->teams * solver->team, solver->shared_bytes, img_stream (exec)>>> (

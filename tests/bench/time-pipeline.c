@@ -7,7 +7,8 @@
  *
  * The first output's bytes go to the file RESULT. After WARM-UP more, the wall time of each of
  * several rounds of buffers, up to the end of its last one on the GPU, is shared among them. The
- * median and the other figures are printed as JSON. */
+ * median and the other figures are printed as JSON. To an element named `restarted`, every buffer is
+ * a discontinuity, so that what it does once for a stream is timed. */
 
 #include "common/gstimgcounters.h"
 #include "common/gstimgmemory.h"
@@ -97,6 +98,14 @@ print_figures (Timer *timer)
       gst_img_count_get (GST_IMG_COUNT_PEAK_DEVICE_BYTES), caps);
 }
 
+static GstPadProbeReturn
+flag_discont (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  info->data = gst_buffer_make_writable (info->data);
+  GST_BUFFER_FLAG_SET (info->data, GST_BUFFER_FLAG_DISCONT);
+  return GST_PAD_PROBE_OK;
+}
+
 static int
 time_line (const gchar *line, Timer *timer)
 {
@@ -108,7 +117,11 @@ time_line (const gchar *line, Timer *timer)
 
   if (pipeline) {
     g_autoptr (GstElement) sink = gst_bin_get_by_name (GST_BIN (pipeline), "timer");
+    g_autoptr (GstElement) restarted = gst_bin_get_by_name (GST_BIN (pipeline), "restarted");
 
+    if (restarted)
+      gst_pad_add_probe (
+          restarted->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, flag_discont, NULL, NULL);
     g_signal_connect (sink, "handoff", G_CALLBACK (on_buffer), timer);
     gst_element_set_state (pipeline, GST_STATE_PLAYING);
     g_autoptr (GstMessage) message = gst_bus_timed_pop_filtered (GST_ELEMENT_BUS (pipeline),

@@ -42,3 +42,31 @@ def espirit(kspace: np.ndarray, pixels: np.ndarray, size: int = 6) -> tuple[np.n
     kept = rows[singular**2 > 0.001 * singular[0] ** 2]
     images = kept.reshape(len(kept), len(centre), -1) @ waves(kernel, kspace.shape[1:], pixels)
     return leading(images.T / np.sqrt(size ** len(kernel)))
+
+
+def phantom(shape: tuple[int, ...], random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Noisy images of a striped ellipsoid amid a ring of coils, and the pixels well inside it."""
+    place = np.meshgrid(*((np.arange(n) - n // 2) / n for n in shape[1:]), indexing="ij")
+    radius = np.linalg.norm(place, axis=0)
+    body = (radius < 0.4) * (1 + 0.5 * np.cos(40 * place[-1] * (1 + place[0])))
+    images = np.empty(shape, np.complex64)
+    for coil, image in enumerate(images):
+        towards = place[-1] + 1j * place[-2] - 0.6 * np.exp(2j * np.pi * coil / shape[0])
+        noise = random.standard_normal((2, *shape[1:]))
+        image[...] = body * np.exp(1j * (coil + place[0])) * towards.conj() / (abs(towards) ** 3 + 0.01)
+        image += 0.05 * (noise[0] + 1j * noise[1])
+    return images, radius < 0.35
+
+
+def kspace_of(images: np.ndarray) -> np.ndarray:
+    space = tuple(range(1, images.ndim))
+    kspace = np.fft.fftn(np.fft.ifftshift(images, space), axes=space, norm="ortho")
+    return np.fft.fftshift(kspace, space).astype(np.complex64)
+
+
+def bart_commands(mode: str, shape: tuple[int, ...]) -> list[str]:
+    """What makes BART's array `maps` from its array `k`."""
+    if mode == "espirit":
+        return ["ecalib -m 1 k maps"]
+    z, y, x = (1, *shape[1:])[-3:]
+    return ["walsh -r 24 -b 5 k covariance", f"ecaltwo -m 1 -c 0 {x} {y} {z} covariance maps"]
