@@ -393,6 +393,27 @@ GST_START_TEST (finds_the_true_maps_with_a_common_phase)
 }
 GST_END_TEST
 
+GST_START_TEST (stays_right_at_any_threshold)
+{
+  static const gdouble thresholds[] = { 1e-8, 1e-5, 0.5 };
+  const Scan *scan = &scans[__i__];
+  ImgMapsParams params = params_of (scan, IMG_MAPS_ESPIRIT);
+  g_autofree Rows *centre = make_centre (scan);
+
+  params.crop = 0;
+  for (gsize i = 0; i < G_N_ELEMENTS (thresholds); i++) {
+    params.threshold = thresholds[i];
+    g_autofree Rows *maps = estimate (&params, centre, 1, 1);
+
+    params.threshold = MAX (params.threshold, 1e-6);
+    g_autofree Rows *kernels = find_kernels (&params, centre);
+    g_autofree Rows *factors =
+        factor_pixel (&params, centre, kernels, point_in (BOX (scan->axes, kept), maps->count / 2));
+    check_map (row (maps, maps->count / 2), factors, 0);
+  }
+}
+GST_END_TEST
+
 GST_START_TEST (ignores_scale_and_conjugates)
 {
   static const gdouble scales[] = { 1e-30, 1e-8, 1e13, 1e30, 0 };
@@ -453,6 +474,7 @@ maps_suite (void)
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, follows_the_definition, 0, 2 * G_N_ELEMENTS (scans));
   tcase_add_loop_test (tests, finds_the_true_maps_with_a_common_phase, 0, 2);
+  tcase_add_loop_test (tests, stays_right_at_any_threshold, 0, 2);
   tcase_add_loop_test (tests, ignores_scale_and_conjugates, 0, 2);
   tcase_add_test (tests, parts_close_eigenvalues);
   tcase_add_loop_test (tests, refuses_what_is_too_large, 0, 2);
