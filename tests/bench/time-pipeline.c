@@ -7,8 +7,8 @@
  *
  * The first output's bytes go to the file RESULT. After WARM-UP more, the wall time of each of
  * several rounds of buffers, up to the end of its last one on the GPU, is shared among them. The
- * median and the other figures are printed as JSON. To an element named `restarted`, every buffer is
- * a discontinuity, so that what it does once for a stream is timed. */
+ * median and the other figures are printed as JSON. To an element named `restarted`, every buffer
+ * is a discontinuity, so that what it does once for a stream is timed. */
 
 #include "common/gstimgcounters.h"
 #include "common/gstimgmemory.h"

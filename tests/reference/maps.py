@@ -53,7 +53,9 @@ def phantom(shape: tuple[int, ...], random: np.random.Generator) -> tuple[np.nda
     for coil, image in enumerate(images):
         towards = place[-1] + 1j * place[-2] - 0.6 * np.exp(2j * np.pi * coil / shape[0])
         noise = random.standard_normal((2, *shape[1:]))
-        image[...] = body * np.exp(1j * (coil + place[0])) * towards.conj() / (abs(towards) ** 3 + 0.01)
+        image[...] = (
+            body * np.exp(1j * (coil + place[0])) * towards.conj() / (abs(towards) ** 3 + 0.01)
+        )
         image += 0.05 * (noise[0] + 1j * noise[1])
     return images, radius < 0.35
 
