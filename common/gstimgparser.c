@@ -135,6 +135,13 @@ gst_img_parser_push (GstImgParser *self, gboolean after_pause)
   return priv->flow == GST_FLOW_OK;
 }
 
+gboolean
+gst_img_parser_end (GstImgParser *self)
+{
+  private_of (self)->flow = GST_FLOW_EOS;
+  return FALSE;
+}
+
 static gboolean
 start_stream (GstImgParser *self)
 {

@@ -35,5 +35,7 @@ gpointer gst_img_parser_begin (GstImgParser *self, const GstImgInfo *info, GErro
 void gst_img_parser_set_scan (GstImgParser *self, const GstImgScan *scan);
 /* Sends that array, as a discontinuity if it comes `after_pause`. */
 gboolean gst_img_parser_push (GstImgParser *self, gboolean after_pause);
+/* Ends the stream before its source does; finish() is not called. Returns FALSE, for feed(). */
+gboolean gst_img_parser_end (GstImgParser *self);
 
 G_END_DECLS

@@ -36,6 +36,7 @@ checks = [
   'cudawrp',
   'cudawrp_live',
   'mapped',
+  'mrdparse',
   'occlusion',
   'openholo',
   'ply',

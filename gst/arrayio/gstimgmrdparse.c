@@ -30,7 +30,7 @@ G_DECLARE_FINAL_TYPE (GstImgMrdParse, gst_img_mrd_parse, GST_IMG, MRD_PARSE, Gst
 
 struct _GstImgMrdParse {
   GstImgParser parent;
-  bool whole_steps;
+  bool whole_steps, stop_at_close;
   gint center[3];
 
   GstImgMrdMessages *messages;
@@ -44,7 +44,7 @@ struct _GstImgMrdParse {
   GstImgMrdPending *pending;
   GstImgMrdLayout *step_layout; /* which the first whole step fixes */
   guint last_measurement;
-  gint last_repetition;
+  gint highest[GST_IMG_MRD_COUNTERS];
 };
 
 G_DEFINE_TYPE (GstImgMrdParse, gst_img_mrd_parse, GST_IMG_TYPE_PARSER)
@@ -53,6 +53,8 @@ GST_ELEMENT_REGISTER_DEFINE (mrdparse, "mrdparse", GST_RANK_NONE, gst_img_mrd_pa
 static const GstImgProperty properties[] = {
   GST_IMG_PROPERTY_BOOLEAN (GstImgMrdParse, whole_steps, "whole-steps", GST_IMG_AT_START, FALSE,
       "Send all slices, echoes and sets of a time step in one buffer, as arrayfilesrc does"),
+  GST_IMG_PROPERTY_BOOLEAN (GstImgMrdParse, stop_at_close, "stop-at-close", GST_IMG_AT_START, FALSE,
+      "End at the first close message, for a client that keeps its connection open"),
   GST_IMG_MRD_CENTER_PROPERTIES (GstImgMrdParse),
   { NULL },
 };
@@ -280,7 +282,7 @@ take_header (gpointer data, const gchar *xml, gsize size, GError **error)
   end_measurement (self);
   self->measurement = next;
   self->pending = gst_img_mrd_pending_new (&next->encoding);
-  self->last_repetition = 0;
+  memset (self->highest, 0, sizeof self->highest);
   self->is_open = TRUE;
   return TRUE;
 }
@@ -300,11 +302,20 @@ take_readout (gpointer data, const GstImgMrdReadout *readout, GError **error)
   gst_img_mrd_measurement_keep (measurement, readout);
   if (gst_img_mrd_is_imaging (readout)) {
     gst_img_mrd_pending_add (self->pending, readout);
-    self->last_repetition = MAX (self->last_repetition, readout->counters[GST_IMG_MRD_REPETITION]);
+    for (guint i = 0; i < GST_IMG_MRD_COUNTERS; i++)
+      self->highest[i] = MAX (self->highest[i], readout->counters[i]);
   }
   if (gst_img_mrd_is_imaging (readout) || gst_img_mrd_is_calibration (readout))
     gst_img_mrd_pending_heed_flags (self->pending, readout);
   return drain (self, (readout->flags & LAST_IN_MEASUREMENT) != 0, error);
+}
+
+static gboolean
+check_any_was_sent (const GstImgMrdParse *self, GError **error)
+{
+  return self->sent > 0 ||
+      gst_img_fail_format (error, "The MRD stream %s; expected at least one imaging readout",
+          self->is_open ? "is cut short after its header" : "holds no image");
 }
 
 static gboolean
@@ -313,7 +324,9 @@ take_close (gpointer data, GError **error)
   GstImgMrdParse *self = data;
 
   self->is_open = FALSE;
-  return drain (self, TRUE, error);
+  return drain (self, TRUE, error) &&
+      (!self->stop_at_close ||
+          (check_any_was_sent (self, error) && gst_img_parser_end (GST_IMG_PARSER (self))));
 }
 
 static gboolean
@@ -339,7 +352,7 @@ gst_img_mrd_parse_feed (GstImgParser *base, const guint8 *bytes, gsize size, GEr
 static gboolean
 check_nothing_is_due (const GstImgMrdParse *self, GError **error)
 {
-  const gint repetitions = self->measurement->encoding.limits[GST_IMG_MRD_REPETITION].maximum;
+  const GstImgMrdLimit *limits = self->measurement->encoding.limits;
 
   for (guint i = 0; i < self->pending->images->len; i++) {
     const GstImgMrdReadout *first = first_of (self, i);
@@ -352,11 +365,12 @@ check_nothing_is_due (const GstImgMrdParse *self, GError **error)
           image_at (self, i)->readouts->len, first->counters[GST_IMG_MRD_SLICE],
           first->counters[GST_IMG_MRD_PHASE], first->counters[GST_IMG_MRD_REPETITION]);
   }
-  return self->last_repetition >= repetitions ||
-      gst_img_fail_format (error,
-          "The MRD stream is cut short: it ends with no close message at repetition %d; expected "
-          "repetitions up to %d",
-          self->last_repetition, repetitions);
+  for (guint i = GST_IMG_MRD_SLICE; i <= GST_IMG_MRD_SET; i++)
+    if (self->highest[i] < limits[i].maximum)
+      return gst_img_fail_format (error,
+          "The MRD stream is cut short: it ends with no close message at %s %d; expected up to %d",
+          gst_img_mrd_counter_names[i], self->highest[i], limits[i].maximum);
+  return TRUE;
 }
 
 static gboolean
@@ -365,11 +379,9 @@ gst_img_mrd_parse_finish (GstImgParser *base, GError **error)
   GstImgMrdParse *self = GST_IMG_MRD_PARSE (base);
 
   if (!gst_img_mrd_messages_finish (self->messages, error) ||
-      (self->is_open && !check_nothing_is_due (self, error)) || !drain (self, TRUE, error))
+      (self->is_open && !check_nothing_is_due (self, error)) || !drain (self, TRUE, error) ||
+      !check_any_was_sent (self, error))
     return FALSE;
-  if (self->sent == 0)
-    return gst_img_fail_format (error, "The MRD stream %s; expected at least one imaging readout",
-        self->is_open ? "is cut short after its header" : "holds no image");
   if (self->is_open)
     GST_ELEMENT_WARNING (self, STREAM, FAILED,
         ("The MRD stream ends with no close message, and may have been cut short"), (NULL));

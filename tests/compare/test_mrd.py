@@ -115,6 +115,19 @@ def test_accelerated_scan_keeps_calibration_and_noise_out_of_the_image(tmp_path)
     np.testing.assert_array_equal(read(tmp_path, xml, readouts), truth)
 
 
+@pytest.mark.parametrize("flags_image_lines", [True, False])
+def test_calibration_lines_give_the_maps_of_the_full_scan(flags_image_lines, tmp_path):
+    xml, readouts = stored(generate(tmp_path / "full.h5", "-m 32 -c 4 -n 0"))
+    full, kspace = "arrayfilesrc location=full.h5", np.stack([r.samples for r in readouts], 1)
+    both = mrd.CALIBRATION_AND_IMAGING * flags_image_lines
+    sparse = mrd.lines(kspace, range(1, 32, 2), flags=mrd.CALIBRATION)
+    sparse += mrd.lines(kspace, range(0, 32, 2), flags=both)
+    sparse += mrd.lines(kspace, repetition=1)
+    combine = "! cudacoilsum kspace=true mode=walsh"
+    truth = collect(f"{full} {combine}", tmp_path)
+    assert relative_error(read(tmp_path, xml, sparse, combine)[1], truth) < 1e-4
+
+
 def test_file_from_another_writer(sample, tmp_path):
     path = sample("mri/acqDataBrainSim100.h5")
     truth = image_of(np.stack([one.samples for one in stored(path)[1]], 1))
@@ -217,7 +230,7 @@ def test_every_counter_in_any_order(tmp_path):
 def test_samples_lie_where_the_scanner_put_them(heights, tmp_path):
     kspace = noise(4, 1, 5, 8)
     frame = np.linalg.qr(noise(3, 3).real)[0]
-    positions = [10, -20, 30] + np.outer(heights, frame[2])
+    positions = np.outer(heights, frame[2]) + np.array([10, -20, 30])
     directions = dict(zip(mrd.VECTORS[1:], frame, strict=False))
     readouts = [
         one
@@ -285,8 +298,9 @@ def cine(frames, kspace):
 def test_stream_that_ends_between_messages(tmp_path):
     xml, readouts = cine(2, noise(2, 6, 8))
     line = "filesrc location=scan.bin ! mrdparse ! fakesink"
-    (tmp_path / "scan.bin").write_bytes(mrd.stream(xml, readouts[:-2])[:-2])
-    assert "cut short" in error_of(line, tmp_path)
+    for count in 6, 10:
+        (tmp_path / "scan.bin").write_bytes(mrd.stream(xml, readouts[:count])[:-2])
+        assert "cut short" in error_of(line, tmp_path)
     (tmp_path / "scan.bin").write_bytes(mrd.stream(xml, readouts)[:-2])
     assert "no close message" in warnings_of(line, tmp_path)[0]
 
@@ -295,7 +309,7 @@ def test_cine_ten_times_as_long_takes_the_same_memory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     short, long = (
         [peak_memory(f"{s} ! fakesink") for s in sources(tmp_path, *cine(n, noise(8, 32, 128)))]
-        for n in (12, 120)
+        for n in (10, 100)
     )
     assert np.all(np.subtract(long, short) < 4 << 20)
 
@@ -317,11 +331,14 @@ def test_live_image_leaves_before_the_next_is_sent(source, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = f"host=127.0.0.1 port={port}" if source == "tcpserversrc" else ""
-    line = f"timeout 60 gst-launch-1.0 -q --no-fault {source} {settings} ! mrdparse ! fdsink"
-    with subprocess.Popen(line.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        with connect(port).makefile("wb") if settings else process.stdin as writer:
-            for part in whole[:first], whole[first:]:
-                writer.write(part)
-                writer.flush()
-                assert process.stdout.read(kspace.nbytes) == kspace.tobytes()
+    line = f"timeout 60 gst-launch-1.0 -q --no-fault {source} {settings} ! mrdparse"
+    line += " stop-at-close=true ! fdsink"
+    with (
+        subprocess.Popen(line.split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process,
+        connect(port).makefile("wb") if settings else process.stdin as writer,
+    ):
+        for part in whole[:first], whole[first:]:
+            writer.write(part)
+            writer.flush()
+            assert process.stdout.read(kspace.nbytes) == kspace.tobytes()
         assert process.wait() == 0
