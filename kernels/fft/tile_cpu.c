@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define CACHE_LINE_SAMPLES 8
+#define PREFETCH_ROWS 16
 
 /* A tile has one line to spare at its start: each transform takes the place of the line before. */
 struct ImgFftTiles {
@@ -75,6 +76,53 @@ own_tile (const ImgFftTiles *tiles)
   return tiles->scratch + (size_t) omp_get_thread_num () * (IMG_FFT_TILE_LINES + 1) * tiles->pitch;
 }
 
+/* Two samples, at any address that one may have. */
+typedef uint64_t Pair __attribute__ ((vector_size (16), aligned (4), may_alias));
+
+/* Turns 2 x 2 samples about their diagonal. */
+IMG_INLINE void
+transpose_pairs (ImgComplex *to, size_t to_pitch, const ImgComplex *from, size_t from_pitch)
+{
+  Pair upper = *(const Pair *) from;
+  Pair lower = *(const Pair *) (from + from_pitch);
+  *(Pair *) to = (Pair){ upper[0], lower[0] };
+  *(Pair *) (to + to_pitch) = (Pair){ upper[1], lower[1] };
+}
+
+/* The hardware does not foresee a walk down the columns. Into the second cache, since a row's
+ * pitch often maps them all to one set of the first. */
+IMG_INLINE void
+prefetch_across (const ImgComplex *row)
+{
+  for (size_t j = 0; j < IMG_FFT_TILE_LINES; j += CACHE_LINE_SAMPLES)
+    __builtin_prefetch (row + j, 0, 2);
+  __builtin_prefetch (row + IMG_FFT_TILE_LINES - 1, 0, 2);
+}
+
+/* Copies an even `count` of rows between a whole tile and neighbouring columns, either way. */
+IMG_INLINE void
+copy_columns (ImgComplex *to, ImgFftSteps to_steps, const ImgComplex *from, ImgFftSteps from_steps,
+    size_t count, bool loading)
+{
+  const ImgComplex *columns = loading ? from : to;
+  size_t pitch = loading ? from_steps.along : to_steps.along;
+
+  for (size_t i = 0; i < count; i += 2) {
+    if (i + PREFETCH_ROWS < count) {
+      prefetch_across (columns + (i + PREFETCH_ROWS) * pitch);
+      prefetch_across (columns + (i + PREFETCH_ROWS + 1) * pitch);
+    }
+#pragma GCC unroll 8
+    for (size_t j = 0; j < IMG_FFT_TILE_LINES; j += 2) {
+      if (loading)
+        transpose_pairs (to + j * to_steps.across + i, to_steps.across, from + i * pitch + j, pitch);
+      else
+        transpose_pairs (
+            to + i * pitch + j, pitch, from + j * from_steps.across + i, from_steps.across);
+    }
+  }
+}
+
 static void
 copy_lines (ImgComplex *restrict to, ImgFftSteps to_steps, const ImgComplex *restrict from,
     ImgFftSteps from_steps, size_t lines, size_t count)
@@ -84,7 +132,16 @@ copy_lines (ImgComplex *restrict to, ImgFftSteps to_steps, const ImgComplex *res
       memcpy (to + j * to_steps.across, from + j * from_steps.across, count * sizeof *to);
     return;
   }
-  for (size_t i = 0; i < count; i++) {
+
+  size_t paired = lines == IMG_FFT_TILE_LINES ? count - count % 2 : 0;
+  if (to_steps.along == 1 && from_steps.across == 1)
+    copy_columns (to, to_steps, from, from_steps, paired, true);
+  else if (from_steps.along == 1 && to_steps.across == 1)
+    copy_columns (to, to_steps, from, from_steps, paired, false);
+  else
+    paired = 0;
+
+  for (size_t i = paired; i < count; i++) {
 #pragma GCC unroll 8
     for (size_t j = 0; j < lines; j++)
       memcpy (to + i * to_steps.along + j * to_steps.across,
