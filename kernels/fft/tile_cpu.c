@@ -115,7 +115,8 @@ copy_columns (ImgComplex *to, ImgFftSteps to_steps, const ImgComplex *from, ImgF
 #pragma GCC unroll 8
     for (size_t j = 0; j < IMG_FFT_TILE_LINES; j += 2) {
       if (loading)
-        transpose_pairs (to + j * to_steps.across + i, to_steps.across, from + i * pitch + j, pitch);
+        transpose_pairs (
+            to + j * to_steps.across + i, to_steps.across, from + i * pitch + j, pitch);
       else
         transpose_pairs (
             to + i * pitch + j, pitch, from + j * from_steps.across + i, from_steps.across);

@@ -49,6 +49,8 @@ static const Case cases[] = {
       { "y", "x" }, 1, FALSE, { 1, 8 } },
   { MRI_COMPLEX "axes=y:x,y=515,x=2", "direction=inverse y-recon=100", { "y", "x" }, 1, TRUE,
       { 100 } },
+  { MRI_COMPLEX "axes=y:x,y=43,x=35", "direction=inverse y-recon=21", { "y", "x" }, 1, TRUE,
+      { 21 } },
   { MRI_COMPLEX "axes=y:x,y=2,x=514", "centered=false", { "y", "x" }, -1, FALSE },
 };
 
@@ -75,7 +77,7 @@ GST_START_TEST (test_every_radix)
 }
 GST_END_TEST
 
-/* On the GPU these fill teams of blocks, which take whole planes. The separate elements do not. */
+/* Paths that only the GPU has. The first four fill its teams of blocks, which take whole planes. */
 static const struct {
   const gchar *in, *maps;
 } batches[] = {
@@ -175,7 +177,8 @@ cudafft_suite (void)
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, test_layouts_and_properties, 0, G_N_ELEMENTS (cases));
   tcase_add_test (tests, test_every_radix);
-  tcase_add_loop_test (tests, test_fused_with_the_coil_sum, 0, G_N_ELEMENTS (batches));
+  if (img_test_on_gpu ())
+    tcase_add_loop_test (tests, test_fused_with_the_coil_sum, 0, G_N_ELEMENTS (batches));
   tcase_add_test (tests, test_centre_sample_gives_a_flat_image);
   tcase_add_test (tests, test_crop_moves_the_origin_and_is_done_once);
   tcase_add_loop_test (tests, test_faults, 0, G_N_ELEMENTS (faults));

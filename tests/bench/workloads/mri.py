@@ -14,7 +14,7 @@ from reference import mri
 from support.launching import relative_error
 
 SHAPE = (64, 32, 256, 256)
-CPU_SHAPE = (16, 32, 256, 256)
+CPU_SHAPE = (4, 32, 256, 256)
 SMALL_SHAPE = (3, 4, 24, 32)
 
 
@@ -67,7 +67,7 @@ def cupy_peer(mode: str, kspace: bool, arrays: list[np.ndarray]) -> Peer:
 
 def bart_peer(mode: str, kspace: bool, folder: Path, arrays: list[np.ndarray]) -> Peer:
     """BART works from file to file. Its time includes starting it and mapping those files, which
-    stay in the page cache. It too gets the shifts folded into the maps."""
+    TMPDIR=/dev/shm keeps off the disk. It too gets the shifts folded into the maps."""
     if not shutil.which("bart"):
         raise ImportError("bart")
     for name, array in zip(["data", "weights"], arrays, strict=True):
