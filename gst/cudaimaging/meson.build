@@ -15,6 +15,7 @@ sources = [
   'gstimgopenholo.c',
   'gstimgpropagate.c',
   'gstimgrender.c',
+  'gstimgsense.c',
   'gstimgslm.c',
   'gstimgslmdecode.c',
   'gstimgslmencode.c',

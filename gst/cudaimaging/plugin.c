@@ -15,6 +15,7 @@ plugin_init (GstPlugin *plugin)
   registered &= GST_ELEMENT_REGISTER (cudafft, plugin);
   registered &= GST_ELEMENT_REGISTER (cudapropagate, plugin);
   registered &= GST_ELEMENT_REGISTER (cudarender, plugin);
+  registered &= GST_ELEMENT_REGISTER (cudasense, plugin);
   registered &= GST_ELEMENT_REGISTER (cudaslmdecode, plugin);
   registered &= GST_ELEMENT_REGISTER (cudaslmencode, plugin);
   registered &= GST_ELEMENT_REGISTER (cudasrad, plugin);
