@@ -25,6 +25,7 @@ checks = [
   'beamformbatch',
   'cudabeamform3d',
   'cudabeamform3d_scanners',
+  'cudacoilcompress',
   'cudacoilprod',
   'cudacoilsum',
   'cudadoppler',
@@ -76,6 +77,7 @@ endif
 
 comparisons = [
   'bench',
+  'compress',
   'doppler',
   'fastmri',
   'files',

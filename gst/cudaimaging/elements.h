@@ -6,6 +6,7 @@
 #include <gst/gst.h>
 
 GST_ELEMENT_REGISTER_DECLARE (cudabeamform3d);
+GST_ELEMENT_REGISTER_DECLARE (cudacoilcompress);
 GST_ELEMENT_REGISTER_DECLARE (cudacoilprod);
 GST_ELEMENT_REGISTER_DECLARE (cudacoilsum);
 GST_ELEMENT_REGISTER_DECLARE (cudadoppler);

@@ -2,6 +2,8 @@ sources = [
   'gstimgbeamform3d.c',
   'gstimgcalibration.c',
   'gstimgcentre.c',
+  'gstimgcoilcompress.c',
+  'gstimgcoilmatrix.c',
   'gstimgcoilprod.c',
   'gstimgcoils.c',
   'gstimgcoilsum.c',

@@ -9,6 +9,7 @@ plugin_init (GstPlugin *plugin)
   gboolean registered = TRUE;
 
   registered &= GST_ELEMENT_REGISTER (cudabeamform3d, plugin);
+  registered &= GST_ELEMENT_REGISTER (cudacoilcompress, plugin);
   registered &= GST_ELEMENT_REGISTER (cudacoilprod, plugin);
   registered &= GST_ELEMENT_REGISTER (cudacoilsum, plugin);
   registered &= GST_ELEMENT_REGISTER (cudadoppler, plugin);
