@@ -12,6 +12,14 @@
 enum { LANES = 8, ROWS = 4, SPAN = 256 };
 
 typedef float Vector __attribute__ ((vector_size (LANES * sizeof (float))));
+typedef int32_t Indices __attribute__ ((vector_size (sizeof (Vector))));
+
+/* GCC has Clang's form only from version 12. */
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle (a, b, (Indices){ __VA_ARGS__ })
+#endif
 
 typedef struct {
   Vector re, im;
@@ -58,15 +66,15 @@ load (Samples *to, const ImgComplex *from, size_t count)
     from = memcpy (memset (padded, 0, sizeof padded), from, count * sizeof *from);
   memcpy (&low, from, sizeof low);
   memcpy (&high, from + LANES / 2, sizeof high);
-  to->re = __builtin_shufflevector (low, high, 0, 2, 4, 6, 8, 10, 12, 14);
-  to->im = __builtin_shufflevector (low, high, 1, 3, 5, 7, 9, 11, 13, 15);
+  to->re = SHUFFLE (low, high, 0, 2, 4, 6, 8, 10, 12, 14);
+  to->im = SHUFFLE (low, high, 1, 3, 5, 7, 9, 11, 13, 15);
 }
 
 IMG_INLINE void
 store (ImgComplex *to, const Samples *from, size_t count)
 {
-  const Vector low = __builtin_shufflevector (from->re, from->im, 0, 8, 1, 9, 2, 10, 3, 11);
-  const Vector high = __builtin_shufflevector (from->re, from->im, 4, 12, 5, 13, 6, 14, 7, 15);
+  const Vector low = SHUFFLE (from->re, from->im, 0, 8, 1, 9, 2, 10, 3, 11);
+  const Vector high = SHUFFLE (from->re, from->im, 4, 12, 5, 13, 6, 14, 7, 15);
 
   if (count < LANES) {
     memcpy (to, (const Vector[]){ low, high }, count * sizeof *to);
