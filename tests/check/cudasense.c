@@ -209,6 +209,8 @@ static const struct {
   { PLANES "coil=2,y=46,x=19", EVERY_2D, PLANE "coil=2,y=46,x=19", "" },
   { PLANE "coil=2,y=320,x=3", "y", PLANE "coil=2,y=320,x=3", "" },
   { PLANE "coil=2,y=2,x=512", "yx", PLANE "coil=2,y=2,x=512", "" },
+  { PLANE "coil=2,y=768,x=1", "y", PLANE "coil=2,y=768,x=1", "" },
+  { PLANE "coil=2,y=2,x=360", "yx", PLANE "coil=2,y=2,x=360", "" },
   { PLANES "coil=3,y=29,x=10", EVERY_2D, PLANE "coil=3,y=29,x=10", "" },
   { PLANE "coil=3,y=1,x=12", "x", PLANE "coil=3,y=1,x=12", "" },
   { VOLUMES "coil=3,z=5,y=6,x=9", EVERY_3D, VOLUME "coil=3,z=5,y=6,x=9", "" },
