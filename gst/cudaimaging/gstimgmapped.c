@@ -50,7 +50,7 @@ static const GstImgProperty estimation_properties[] = {
   GST_IMG_PROPERTY_INT (Private, estimation.kernel_size, "kernel-size", GST_IMG_REBUILD, 0, 0, 16,
       "The width of Walsh's patch or of ESPIRiT's kernel (0: 5 and 6)"),
   GST_IMG_PROPERTY_DOUBLE (Private, estimation.threshold, "threshold", GST_IMG_REBUILD,
-      DEFAULT_THRESHOLD, 1e-8, 0.5,
+      DEFAULT_THRESHOLD, 1e-6, 0.5,
       "ESPIRiT keeps the singular values whose square is over this share of the first's"),
   GST_IMG_PROPERTY_DOUBLE (Private, estimation.crop, "crop", GST_IMG_REBUILD, DEFAULT_CROP, 0, 1,
       "ESPIRiT's maps are 0 where their eigenvalue is below this"),
