@@ -18,6 +18,7 @@ struct _GstImgReader {
   /* What goes beside the step that was last read. A batch carries that of its first step. */
   GstImgScan scan;
   gboolean heeds_center; /* whether it has a use for that option */
+  gchar *warning; /* what the user should be told when it opens, or NULL; owned */
 
   /* Only where the first axis has size 0: the bytes of a step. Called just before read(). */
   gboolean (*measure) (GstImgReader *reader, guint64 step, gsize *bytes, GError **error);
@@ -34,6 +35,7 @@ gst_img_reader_free (GstImgReader *reader)
     reader->close (reader);
   g_clear_pointer (&reader->info, gst_img_info_free);
   gst_img_scan_set (&reader->scan, NULL);
+  g_free (reader->warning);
   g_free (reader);
 }
 

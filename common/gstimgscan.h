@@ -33,6 +33,8 @@ typedef struct {
    * was acquired. */
   GstImgLines *calibration;
   guint slice; /* which of the scan's slices the buffer's first is, when they come apart */
+  gboolean is_apart; /* whether they do, as do its echoes and sets */
+  gboolean is_later_echo; /* or a later set than the first */
   guint measurement; /* changes when the stream goes on to another scan */
 } GstImgScan;
 

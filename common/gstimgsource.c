@@ -191,6 +191,23 @@ warn_of_hidden_pause (GstBaseSrc *base, guint64 step)
   priv->has_warned = TRUE;
 }
 
+/* Nor can any other step bring noise and calibration lines. */
+static void
+warn_of_hidden_scan (GstBaseSrc *base, guint64 step)
+{
+  Private *priv = private_of (base);
+
+  if (!priv->has_warned)
+    GST_ELEMENT_WARNING (base, STREAM, FAILED,
+        ("Another scan begins after %" G_GUINT64_FORMAT
+         " steps, inside a buffer of batch=%d, so it "
+         "would get the coil maps and whitening of the one before; choose a batch that divides "
+         "that number",
+            step, priv->batch),
+        (NULL));
+  priv->has_warned = TRUE;
+}
+
 static GstBuffer *
 read_run (GstBaseSrc *base, Run run, GError **error)
 {
@@ -213,6 +230,8 @@ read_run (GstBaseSrc *base, Run run, GError **error)
         reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
     if (i == 0)
       gst_img_buffer_set_scan (buffer, &reader->scan);
+    else if (complete && reader->scan.measurement != gst_img_buffer_get_scan (buffer)->measurement)
+      warn_of_hidden_scan (base, run.first + i);
     if (i == 0 && reader->after_pause)
       GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
     else if (complete && reader->after_pause)
@@ -344,6 +363,8 @@ open_reader (GstImgSource *self, GError **error)
   GstImgReader *reader = GST_IMG_SOURCE_GET_CLASS (self)->open (self, &loop, error);
   if (!reader)
     return FALSE;
+  if (reader->warning)
+    GST_ELEMENT_WARNING (self, STREAM, FAILED, ("%s", reader->warning), (NULL));
 
   const gboolean has_own_rate =
       reader->info->fps_n > 0 && !gst_img_settings_is_set (self, "framerate");

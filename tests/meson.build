@@ -92,6 +92,7 @@ comparisons = [
   'openholo',
   'probes',
   'rgbd',
+  'scanner',
   'sense',
   'srad',
   'uff',

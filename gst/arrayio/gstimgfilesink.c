@@ -116,9 +116,12 @@ admit (GstImgFileSink *self, const Steps *steps, GError **error)
   g_autofree gchar *after = gst_img_info_describe (steps->step);
   return gst_img_fail_layout (error,
       "The caps changed from %s to %s, but %s holds steps of one kind; put %%05d in location for a "
-      "file each",
+      "file each%s",
       before, g_str_equal (before, after) ? "other geometry or acquisition fields" : after,
-      self->location);
+      self->location,
+      gst_structure_has_field (steps->step->fields, "direction")
+          ? ", or set whole-steps=true if these are slices from mrdparse"
+          : "");
 }
 
 static gboolean

@@ -37,7 +37,7 @@ struct _GstImgMrdParse {
   gsize room; /* the bytes of readouts that may wait */
   guint64 sent;
   gboolean is_open; /* from a header to the close message */
-  gboolean has_warned;
+  gboolean has_warned_of_room;
 
   /* These are of the present measurement. */
   GstImgMrdMeasurement *measurement;
@@ -45,6 +45,9 @@ struct _GstImgMrdParse {
   GstImgMrdLayout *step_layout; /* which the first whole step fixes */
   guint last_measurement;
   gint highest[GST_IMG_MRD_COUNTERS];
+  GstCaps *last_caps; /* of the last image that was sent by itself */
+  guint64 last_place; /* its slice, contrast and set */
+  gboolean has_warned_of_coils, has_warned_of_caps;
 };
 
 G_DEFINE_TYPE (GstImgMrdParse, gst_img_mrd_parse, GST_IMG_TYPE_PARSER)
@@ -97,6 +100,38 @@ place_image (GstImgMrdKspace *kspace, const GstImgMrdLayout *layout, const GstIm
   return position >= 0;
 }
 
+/* Nothing downstream can tell that an image with the caps of the last is not its next frame. */
+static void
+warn_if_alike (GstImgMrdParse *self, const GstImgMrdReadout *readout, const GstImgInfo *info)
+{
+  const guint16 *counters = readout->counters;
+  const guint64 place = (guint64) counters[GST_IMG_MRD_SLICE] << 32 |
+      (guint64) counters[GST_IMG_MRD_CONTRAST] << 16 | counters[GST_IMG_MRD_SET];
+  g_autoptr (GstCaps) caps = gst_img_info_to_caps (info);
+
+  if (!self->has_warned_of_caps && self->last_caps && place != self->last_place &&
+      gst_caps_is_equal (caps, self->last_caps)) {
+    GST_ELEMENT_WARNING (self, STREAM, FAILED,
+        ("The scan has several slices, echoes or sets with the same geometry, which a sink takes "
+         "for time steps; set whole-steps=true to give them axes of their own"),
+        (NULL));
+    self->has_warned_of_caps = TRUE;
+  }
+  gst_caps_replace (&self->last_caps, caps);
+  self->last_place = place;
+}
+
+/* Says which part of its time step an image is. */
+static void
+set_apart (const GstImgMrdLayout *whole, const GstImgMrdReadout *readout, GstImgScan *scan)
+{
+  scan->slice = readout->counters[GST_IMG_MRD_SLICE];
+  scan->is_apart = TRUE;
+  scan->is_later_echo =
+      readout->counters[GST_IMG_MRD_CONTRAST] != g_array_index (whole->contrasts, guint, 0) ||
+      readout->counters[GST_IMG_MRD_SET] != g_array_index (whole->sets, guint, 0);
+}
+
 /* Sends pending images as one buffer, and lets go of them. */
 static gboolean
 send (GstImgMrdParse *self, GstImgMrdLayout *layout, guint first, guint count, GError **error)
@@ -124,7 +159,10 @@ send (GstImgMrdParse *self, GstImgMrdLayout *layout, guint first, guint count, G
   if (!shared)
     return FALSE;
   GstImgScan scan = *shared;
-  scan.slice = self->whole_steps ? 0 : first_of (self, first)->counters[GST_IMG_MRD_SLICE];
+  if (!self->whole_steps) {
+    set_apart (measurement->layout, first_of (self, first), &scan);
+    warn_if_alike (self, first_of (self, first), info);
+  }
   gst_img_parser_set_scan (base, &scan);
   gst_img_mrd_pending_remove (self->pending, first, count);
   GST_LOG_OBJECT (self, "buffer %" G_GUINT64_FORMAT " has %u images", self->sent, count);
@@ -144,8 +182,13 @@ drop_strays (GstImgMrdParse *self)
   for (guint i = self->pending->images->len; i-- > 0;) {
     if (first_of (self, i)->coils == coils)
       continue;
-    GST_WARNING_OBJECT (self, "leaving out %u readouts with %u coils rather than %u",
-        image_at (self, i)->readouts->len, first_of (self, i)->coils, coils);
+    if (!self->has_warned_of_coils)
+      GST_ELEMENT_WARNING (self, STREAM, FAILED,
+          ("Imaging readouts with %u coils are left out, as they do not have %u coils like the "
+           "rest",
+              first_of (self, i)->coils, coils),
+          (NULL));
+    self->has_warned_of_coils = TRUE;
     gst_img_mrd_pending_remove (self->pending, i, 1);
   }
 }
@@ -230,13 +273,13 @@ is_overfull (GstImgMrdParse *self)
 {
   if (self->pending->bytes <= self->room && self->pending->images->len <= MAX_IMAGES)
     return FALSE;
-  if (!self->has_warned)
+  if (!self->has_warned_of_room)
     GST_ELEMENT_WARNING (self, STREAM, FAILED,
         ("%zu bytes of %u images wait for more lines, so the earliest are sent as they are; "
          "expected flags or encodingLimits that say when an image ends",
             self->pending->bytes, self->pending->images->len),
         (NULL));
-  self->has_warned = TRUE;
+  self->has_warned_of_room = TRUE;
   return TRUE;
 }
 
@@ -262,6 +305,8 @@ drain (GstImgMrdParse *self, gboolean all, GError **error)
 static void
 end_measurement (GstImgMrdParse *self)
 {
+  gst_clear_caps (&self->last_caps);
+  self->has_warned_of_coils = self->has_warned_of_caps = FALSE;
   g_clear_pointer (&self->step_layout, gst_img_mrd_layout_free);
   g_clear_pointer (&self->pending, gst_img_mrd_pending_free);
   g_clear_pointer (&self->measurement, gst_img_mrd_measurement_free);
@@ -338,7 +383,7 @@ gst_img_mrd_parse_start (GstImgParser *base, GError **error)
   self->messages = gst_img_mrd_messages_new (&handlers, self);
   self->room = gst_img_host_bytes () / 4;
   self->sent = 0;
-  self->is_open = self->has_warned = FALSE;
+  self->is_open = self->has_warned_of_room = FALSE;
   return TRUE;
 }
 

@@ -206,6 +206,8 @@ add_member (Series *self, const gchar *path, GError **error)
   if (file->info->axes[0].size != reader->info->axes[0].size)
     reader->info->axes[0].size = 0;
   reader->heeds_center = file->heeds_center;
+  if (!reader->warning)
+    reader->warning = g_steal_pointer (&file->warning);
   reader->steps += file->steps;
   g_array_append_val (self->ends, reader->steps);
   return TRUE;

@@ -147,13 +147,19 @@ has_enough (const GstImgCalibration *self, const GstImgCentre *centre)
 
 /* No more frames will be waited for. */
 static gboolean
-make_do (const GstImgCalibration *self, Slice *slice, GError **error)
+make_do (const GstImgCalibration *self, Slice *slice, const GstImgScan *scan, GError **error)
 {
   /* Smooth images may have true zeros in their k-space, and are taken as they are. */
   if (!self->is_kspace && !gst_img_centre_check (slice->centre, NULL))
     gst_img_centre_add (slice->centre, self->fetched, self->window, -1);
-  if (gst_img_centre_check (slice->centre, slice->result ? NULL : error))
+  g_autoptr (GError) fault = NULL;
+  if (gst_img_centre_check (slice->centre, &fault))
     return settle (slice, slice->centre, error);
+  if (!slice->result)
+    gst_img_fail_format (error, "%s%s", fault->message,
+        scan->is_apart ? ". To average the frames of slices that come in turn, set "
+                         "whole-steps=true on mrdparse"
+                       : "");
   slice->is_settled = slice->result != NULL;
   g_clear_pointer (&slice->centre, gst_img_centre_free);
   return slice->is_settled;
@@ -169,8 +175,9 @@ use_data (const GstImgCalibration *self, Slice *slice, gsize slot, const GstImgJ
   if (!slice->centre)
     return FALSE;
 
-  const gboolean is_counted = job->was_held && gst_img_centre_frames (slice->centre) > 0;
-  for (gsize i = 0; !is_counted && i < self->frames && !has_enough (self, slice->centre); i++) {
+  const gboolean is_skipped =
+      (job->was_held || job->in.scan->is_later_echo) && gst_img_centre_frames (slice->centre) > 0;
+  for (gsize i = 0; !is_skipped && i < self->frames && !has_enough (self, slice->centre); i++) {
     if (!fetch (self, job, slot * self->slot_step + i * self->frame_step))
       return FALSE;
     gst_img_centre_add (
@@ -179,8 +186,8 @@ use_data (const GstImgCalibration *self, Slice *slice, gsize slot, const GstImgJ
   if (gst_img_centre_frames (slice->centre) == 0)
     return TRUE;
   if (job->was_held || has_enough (self, slice->centre))
-    return (!is_counted || fetch (self, job, slot * self->slot_step)) &&
-        make_do (self, slice, error);
+    return (!is_skipped || fetch (self, job, slot * self->slot_step)) &&
+        make_do (self, slice, job->in.scan, error);
   *hold = TRUE;
   return TRUE;
 }

@@ -4,8 +4,7 @@
 
 #include "kernels/crop/crop.h"
 
-/* Samples along an axis: the fewest that give maps, and the fewest that one frame is trusted with.
- */
+/* The fewest samples along an axis that give maps, and that one frame is trusted with. */
 #define LEAST_EXTENT 6
 #define GOOD_EXTENT 12
 
@@ -176,8 +175,7 @@ gst_img_centre_check (const GstImgCentre *centre, GError **error)
       centre->extent.along[0] > 1 ? g_strdup_printf ("%zu x ", full.along[0]) : g_strdup ("");
   return gst_img_fail_format (error,
       "The fully sampled middle of k-space is %s%zu x %zu after %u frames, and no calibration "
-      "lines "
-      "make up for it; estimating coil maps takes %d samples along each axis",
+      "lines make up for it; estimating coil maps takes %d samples along each axis",
       depth, full.along[1], full.along[2], centre->frames, LEAST_EXTENT);
 }
 

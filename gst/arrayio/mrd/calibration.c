@@ -155,13 +155,44 @@ relative_step (const GstImgMrdHeader *header, guint space, guint axis)
   return isnormal (step) && fabs (step - 1) > 1e-3 ? step : 1;
 }
 
-/* The least size that holds the lines along y or z. A separate scan may count its lines from 0
- * under the data's limits, and then its own middle is the centre. */
+/* Of the lines within one step of a counter along y or z. */
+static gdouble
+power_near (const GstImgMrdCalibration *self, guint axis, gint counter)
+{
+  g_autoptr (GList) readouts = g_hash_table_get_values (self->readouts);
+  gdouble power = 0;
+
+  for (const GList *item = readouts; item; item = item->next) {
+    const GstImgMrdReadout *readout = item->data;
+
+    if (!readout || ABS (readout->counters[axis - 1] - counter) > 1)
+      continue;
+    for (gsize i = 0; i < gst_img_mrd_readout_bytes (readout) / sizeof (gfloat); i++)
+      power += (gdouble) readout->values[i] * readout->values[i];
+  }
+  return power;
+}
+
+/* A separate scan may count its lines from 0 under the data's limits, and then its own middle is
+ * the centre. Where its counters span both, the signal tells: it peaks at k = 0. */
+static gint
+find_center (const GstImgMrdCalibration *self, guint axis, gint stated)
+{
+  const gint middle = (self->least[axis] + self->most[axis] + 1) / 2;
+
+  if (stated < self->least[axis] - 1 || stated > self->most[axis] + 1)
+    return middle;
+  const gboolean may_differ =
+      !self->has_imaging_lines && self->least[axis] == 0 && ABS (middle - stated) > 1;
+  return may_differ && power_near (self, axis, middle) > power_near (self, axis, stated) ? middle
+                                                                                         : stated;
+}
+
+/* The least size that holds the lines along y or z. It corrects `center`. */
 static gsize
 enclose (const GstImgMrdCalibration *self, guint axis, gint *center)
 {
-  if (*center < self->least[axis] - 1 || *center > self->most[axis] + 1)
-    *center = (self->least[axis] + self->most[axis] + 1) / 2;
+  *center = find_center (self, axis, *center);
   return MAX (2 * (*center - self->least[axis]), 2 * (self->most[axis] - *center) + 1);
 }
 

@@ -171,9 +171,14 @@ describe (File *self, hid_t group, GError **error)
     return gst_img_h5_fail (group, "data", error,
         "has no imaging readouts in its first encoding; expected more than noise, calibration and "
         "navigators");
-  if (layout->readouts < measurement->imaging_readouts)
-    GST_WARNING ("Leaving out %" G_GUINT64_FORMAT " readouts that do not have %u coils",
-        measurement->imaging_readouts - layout->readouts, layout->coils);
+  if (layout->readouts < measurement->imaging_readouts) {
+    g_autofree gchar *name = gst_img_h5_file_name (group);
+    self->reader.warning = g_strdup_printf (
+        "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+        " imaging readouts are left out, as they do not have %u coils like the rest",
+        name, measurement->imaging_readouts - layout->readouts, measurement->imaging_readouts,
+        layout->coils);
+  }
   g_tree_foreach (self->index, list_step, self);
   self->reader.steps = self->steps->len;
   self->reader.info = gst_img_mrd_layout_describe (layout, &measurement->grid, error);

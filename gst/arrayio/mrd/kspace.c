@@ -87,8 +87,7 @@ gst_img_mrd_placement_check (
              is_inside (span.k + span.step * (span.count - 1), placement->matrix[0])) ||
       gst_img_fail_format (error,
           "Samples %d to %d about center_sample %d lie outside the encoded matrix, which is %d "
-          "wide "
-          "(x-center overrides a wrong centre)",
+          "wide (x-center overrides a wrong centre)",
           span.first, span.first + span.count - 1, center_sample (placement, readout),
           placement->matrix[0]);
 }
