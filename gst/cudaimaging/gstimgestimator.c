@@ -203,6 +203,9 @@ gst_img_estimator_fetch (GstImgEstimator *self, GError **error)
   array->info = gst_img_info_copy (self->info);
   if (slices > 1)
     gst_img_info_insert_axis (array->info, 0, "slice", slices);
+  /* Of slices that come in turn, these are the place and the thickness of only one. */
+  if (slices > slots)
+    gst_structure_remove_fields (array->info->fields, "slice-origin", "slice-spacing", NULL);
   array->size = gst_img_info_bytes (array->info);
   ImgComplex *values = array->data = g_try_malloc (array->size);
   if (!values) {

@@ -1,10 +1,12 @@
 """Whole reconstructions of scans that are laid out as converters write them."""
 
+import json
+
 import numpy as np
 import pytest
 
 from support import mrd
-from support.launching import collect, error_of, relative_error, warnings_of
+from support.launching import collect, error_of, launch, relative_error, warnings_of
 
 SIZE, COILS = 32, 6
 PHASE_CORRECTION = 1 << 23
@@ -143,3 +145,11 @@ def test_each_file_of_a_series_has_its_own_maps(tmp_path):
     assert_shows(collect(f"{series} loop=true num-buffers=3 ! {SENSE}", tmp_path), [0, 1, 0])
     (warning,) = warnings_of(f"{series} batch=2 ! fakesink", tmp_path)
     assert "Another scan begins after 1 steps" in warning
+
+
+def test_maps_of_slices_in_turn_claim_no_spacing(tmp_path):
+    slices = [accelerated(i, slice=i, position=(0, 0, 7 * i)) for i in range(2)]
+    write(tmp_path, slices[0] + slices[1], slice=(0, 1))
+    launch(f"{STREAM} ! {SENSE} save-maps=maps.npy ! fakesink", tmp_path)
+    sidecar = json.loads((tmp_path / "maps.npy.json").read_text())
+    assert sidecar["axes"] == "slice:coil:y:x" and "slice-spacing" not in sidecar["fields"]
