@@ -100,6 +100,7 @@ void
 gst_img_engine_stop (GstImgEngine *engine, GstElement *element)
 {
   release_work (engine);
+  gst_img_frames_clear (&engine->frames, engine->device);
   g_clear_pointer (&engine->in_pool, gst_img_pool_close);
   g_clear_pointer (&engine->out_pool, gst_img_pool_close);
   gst_img_device_store (element, &engine->device, NULL);
@@ -162,53 +163,109 @@ gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *
     GstImgAccess *access, GstImgData *data, GError **error)
 {
   const GstVideoMeta *meta = info->is_video ? gst_buffer_get_video_meta (buffer) : NULL;
-  const gsize *offsets = meta ? meta->offset : info->video.offset;
-  const gint *strides = meta ? meta->stride : info->video.stride;
+  const GstVideoInfo *pitched =
+      info->is_video ? gst_img_frames_layout (engine->device, buffer) : NULL;
+  const GstVideoInfo *layout = pitched ? pitched : &info->video;
+  const gsize *offsets = meta ? meta->offset : layout->offset;
+  const gint *strides = meta ? meta->stride : layout->stride;
   const gsize size = gst_buffer_get_size (buffer), expected = gst_img_info_bytes (info);
   const gboolean varies = gst_img_info_is_variable (info);
 
   if (info->is_video ? !frame_fits (&info->video, offsets, strides, size)
                      : (varies ? size % expected != 0 : size != expected)) {
-    g_autofree gchar *layout = gst_img_info_describe (info);
-    return gst_img_fail_format (error, "A buffer has %zu bytes, but %s takes %s%zu", size, layout,
+    g_autofree gchar *wanted = gst_img_info_describe (info);
+    return gst_img_fail_format (error, "A buffer has %zu bytes, but %s takes %s%zu", size, wanted,
         varies ? "a multiple of " : "", expected);
   }
-  if (!gst_img_access_read (access, engine->device, buffer, engine->in_pool, error))
+  if (pitched ? !gst_img_frames_begin (
+                    &engine->frames, engine->device, buffer, GST_MAP_READ, access, error)
+              : !gst_img_access_read (access, engine->device, buffer, engine->in_pool, error))
     return FALSE;
   *data = lay_out (info, access->data, size, offsets, strides);
   return TRUE;
 }
 
 gboolean
-gst_img_engine_write (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
-    GstImgAccess *access, GstImgData *data, GError **error)
+gst_img_engine_end_read (
+    GstImgEngine *engine, GstBuffer *buffer, GstImgAccess *access, GError **error)
+{
+  const gboolean is_frame = engine->device && access->memory && !access->device;
+
+  return gst_img_access_end (access, error) &&
+      (!is_frame || gst_img_frames_keep (&engine->frames, engine->device, buffer, error));
+}
+
+void
+gst_img_engine_return_inputs (GstImgEngine *engine)
+{
+  gst_img_frames_keep (&engine->frames, engine->device, NULL, NULL);
+}
+
+static GstBuffer *
+write_frame (GstImgEngine *engine, GstCaps *caps, const GstImgInfo *info, GstImgAccess *access,
+    GstImgData *data, GError **error)
+{
+  g_autoptr (GstBuffer) buffer =
+      gst_img_frames_acquire (&engine->frames, engine->device, caps, info->video.size, error);
+
+  if (!buffer ||
+      !gst_img_frames_begin (&engine->frames, engine->device, buffer, GST_MAP_WRITE, access, error))
+    return NULL;
+  const GstVideoInfo *layout = gst_img_frames_layout (engine->device, buffer);
+  *data = lay_out (info, access->data, access->map.size, layout->offset, layout->stride);
+  return g_steal_pointer (&buffer);
+}
+
+static GstBuffer *
+write_dense (GstImgEngine *engine, const GstImgInfo *info, GstImgAccess *access, GstImgData *data,
+    GError **error)
 {
   const gsize size = gst_img_info_bytes (info);
-  GstImgEvent oldest = engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT];
+  g_autoptr (GstBuffer) buffer = gst_buffer_new ();
 
-  if ((engine->device && !engine->device->cuda->await_event (oldest, error)) ||
-      !gst_img_access_write (access, engine->device, buffer, engine->out_pool, size, error))
-    return FALSE;
+  if (!gst_img_access_write (access, engine->device, buffer, engine->out_pool, size, error))
+    return NULL;
   *data = lay_out (info, access->data, size, info->video.offset, info->video.stride);
   /* No kernel writes between rows, and a frame should not differ there from one run to the next. */
   if (info->is_video && frame_has_padding (&info->video) &&
-      !img_zero (&engine->exec, access->data, size))
-    return gst_img_fail_exec (error, &engine->exec);
-  return TRUE;
+      !img_zero (&engine->exec, access->data, size)) {
+    gst_img_fail_exec (error, &engine->exec);
+    return NULL;
+  }
+  return g_steal_pointer (&buffer);
+}
+
+GstBuffer *
+gst_img_engine_write (GstImgEngine *engine, GstCaps *caps, const GstImgInfo *info,
+    GstImgAccess *access, GstImgData *data, GError **error)
+{
+  GstImgEvent oldest = engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT];
+
+  if (engine->device && !engine->device->cuda->await_event (oldest, error))
+    return NULL;
+  return gst_img_caps_memory (caps, 0) == GST_IMG_MEMORY_FRAMES
+      ? write_frame (engine, caps, info, access, data, error)
+      : write_dense (engine, info, access, data, error);
 }
 
 gboolean
-gst_img_engine_commit (GstImgEngine *engine, GstImgAccess *access, gboolean to_host, GError **error)
+gst_img_engine_commit (
+    GstImgEngine *engine, GstCaps *caps, GstBuffer *buffer, GstImgAccess *access, GError **error)
 {
-  const GstImgDevice *device = engine->device;
+  GstImgDevice *device = engine->device;
   GstImgBlock *block = gst_img_memory_get_block (access->memory);
 
   if (!gst_img_access_end (access, error))
     return FALSE;
-  return !device ||
-      (device->cuda->record (
-           &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT], device->compute, error) &&
-          (!to_host || gst_img_block_prefetch (block, error)));
+  if (!device)
+    return TRUE;
+  if (!device->cuda->record (
+          &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT], device->compute, error))
+    return FALSE;
+  if (!block)
+    return gst_img_frames_hand_over (&engine->frames, device, buffer, error);
+  return gst_img_caps_memory (caps, 0) != GST_IMG_MEMORY_SYSTEM ||
+      gst_img_block_prefetch (block, error);
 }
 
 gboolean
@@ -217,6 +274,7 @@ gst_img_engine_finish (GstImgEngine *engine, GError **error)
   const GstImgDevice *device = engine->device;
   GST_IMG_WITH_DEVICE (device);
 
+  gst_img_engine_return_inputs (engine);
   return !device ||
       (device->cuda->await_stream (device->compute, error) &&
           device->cuda->await_stream (device->download, error));

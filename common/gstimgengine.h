@@ -4,7 +4,8 @@
  * and write, and the bound on how far the host may run ahead of the GPU. */
 #pragma once
 
-#include "common/gstimgmemory.h"
+#include "common/gstimgframes.h"
+#include "common/gstimgnegotiate.h"
 #include "common/gstimgtransform.h"
 
 #pragma GCC visibility push(hidden)
@@ -26,6 +27,7 @@ typedef struct {
   GstAllocator *in_pool, *out_pool;
   GstImgEvent job_ends[GST_IMG_JOBS_IN_FLIGHT];
   guint jobs;
+  GstImgFrames frames;
 } GstImgEngine;
 
 /* Starts a zeroed or stopped engine, and says on the bus which back end it has. */
@@ -33,16 +35,22 @@ gboolean gst_img_engine_start (GstImgEngine *engine, GstElement *element,
     GstImgBackendChoice choice, gint device_id, GError **error);
 void gst_img_engine_stop (GstImgEngine *engine, GstElement *element);
 
-/* Checks `buffer` against `info`, and makes it readable until gst_img_access_end(). */
+/* Checks `buffer` against `info`, and makes it readable until gst_img_engine_end_read(), which also
+ * follows a failure. */
 gboolean gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
     GstImgAccess *access, GstImgData *data, GError **error);
+gboolean gst_img_engine_end_read (
+    GstImgEngine *engine, GstBuffer *buffer, GstImgAccess *access, GError **error);
 
-/* Gives an empty `buffer` memory for `info`, after waiting until a job may be queued. The job is
- * closed by gst_img_engine_commit(), which starts the download if the result goes `to_host`. */
-gboolean gst_img_engine_write (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *info,
+/* A buffer for `info`, which `caps` state, after waiting until a job may be queued. The job is
+ * closed by gst_img_engine_commit(), which starts the download if it goes to system memory. */
+GstBuffer *gst_img_engine_write (GstImgEngine *engine, GstCaps *caps, const GstImgInfo *info,
     GstImgAccess *access, GstImgData *data, GError **error);
 gboolean gst_img_engine_commit (
-    GstImgEngine *engine, GstImgAccess *access, gboolean to_host, GError **error);
+    GstImgEngine *engine, GstCaps *caps, GstBuffer *buffer, GstImgAccess *access, GError **error);
+
+/* Gives back what is kept of upstream's buffers. */
+void gst_img_engine_return_inputs (GstImgEngine *engine);
 
 /* Waits for all that is queued. */
 gboolean gst_img_engine_finish (GstImgEngine *engine, GError **error);

@@ -2,19 +2,72 @@
 
 #include "common/gstimgnegotiate.h"
 
+#define FRAMES_FEATURE "memory:CUDAMemory"
+/* What libgstcuda can allocate in every release; it aborts on some other formats. */
+#define FRAMES_FORMATS \
+  "{ NV12, NV21, I420, YV12, Y42B, Y444, P010_10LE, P016_LE, I420_10LE, Y444_16LE, RGBA, BGRA, " \
+  "RGBx, BGRx, ARGB, ABGR, RGB, BGR, RGBP, BGRP, GBR, GBRA }"
+
 static gboolean
 is_video (const GstStructure *structure)
 {
   return gst_structure_has_name (structure, "video/x-raw");
 }
 
-static gboolean
-names_device (const GstCaps *caps, guint index)
+GstImgMemoryKind
+gst_img_caps_memory (const GstCaps *caps, guint index)
 {
   const GstCapsFeatures *features = gst_caps_get_features (caps, index);
 
-  return !gst_caps_features_is_any (features) &&
-      gst_caps_features_contains (features, GST_IMG_CAPS_FEATURE_DEVICE);
+  if (gst_caps_features_is_any (features))
+    return GST_IMG_MEMORY_SYSTEM;
+  if (gst_caps_features_contains (features, GST_IMG_CAPS_FEATURE_DEVICE))
+    return GST_IMG_MEMORY_LINEAR;
+  return gst_caps_features_contains (features, FRAMES_FEATURE) ? GST_IMG_MEMORY_FRAMES
+                                                               : GST_IMG_MEMORY_SYSTEM;
+}
+
+static gboolean
+names_memory (const GstCaps *caps, GstImgMemoryKind kind)
+{
+  for (guint i = 0; i < gst_caps_get_size (caps); i++)
+    if (gst_img_caps_memory (caps, i) == kind)
+      return TRUE;
+  return FALSE;
+}
+
+/* What of `caps` fits that kind of device memory. */
+static GstCaps *
+on_device (const GstCaps *caps, GstImgMemoryKind kind)
+{
+  static GstStaticCaps frames = GST_STATIC_CAPS ("video/x-raw, format = " FRAMES_FORMATS);
+  const gboolean is_linear = kind == GST_IMG_MEMORY_LINEAR;
+  g_autoptr (GstCaps) possible = is_linear ? gst_caps_new_any () : gst_static_caps_get (&frames);
+  GstCaps *result = gst_caps_make_writable (
+      gst_caps_intersect_full ((GstCaps *) caps, possible, GST_CAPS_INTERSECT_FIRST));
+
+  for (guint i = 0; i < gst_caps_get_size (result); i++)
+    gst_caps_set_features (result, i,
+        gst_caps_features_from_string (is_linear ? GST_IMG_CAPS_FEATURE_DEVICE : FRAMES_FEATURE));
+  return result;
+}
+
+GstCaps *
+gst_img_caps_add_device_video (GstCaps *caps)
+{
+  GstCaps *result = gst_caps_new_empty ();
+
+  for (guint i = 0; i < gst_caps_get_size (caps); i++) {
+    GstCaps *one = gst_caps_copy_nth (caps, i);
+
+    if (is_video (gst_caps_get_structure (one, 0))) {
+      gst_caps_append (result, on_device (one, GST_IMG_MEMORY_LINEAR));
+      gst_caps_append (result, on_device (one, GST_IMG_MEMORY_FRAMES));
+    }
+    gst_caps_append (result, one);
+  }
+  gst_caps_unref (caps);
+  return result;
 }
 
 static GstStructure *
@@ -56,7 +109,7 @@ gst_img_caps_without_device (GstCaps *caps)
 {
   caps = gst_caps_make_writable (caps);
   for (guint i = gst_caps_get_size (caps); i-- > 0;)
-    if (names_device (caps, i))
+    if (gst_img_caps_memory (caps, i) != GST_IMG_MEMORY_SYSTEM)
       gst_caps_remove_structure (caps, i);
   return caps;
 }
@@ -89,10 +142,7 @@ gst_img_caps_alike (const GstCaps *caps, const GstCaps *other)
 gboolean
 gst_img_caps_name_device (const GstCaps *caps)
 {
-  for (guint i = 0; i < gst_caps_get_size (caps); i++)
-    if (names_device (caps, i))
-      return TRUE;
-  return FALSE;
+  return names_memory (caps, GST_IMG_MEMORY_LINEAR);
 }
 
 gboolean
@@ -124,12 +174,14 @@ gst_img_caps_choose (
     const GstImgInfo *info, const GstCaps *wanted, gboolean has_device, GError **error)
 {
   g_autoptr (GstCaps) on_host = gst_img_info_to_caps (info);
-  g_autoptr (GstCaps) on_device = gst_caps_copy (on_host);
   GstCaps *caps = NULL;
 
-  gst_caps_set_features (on_device, 0, gst_caps_features_from_string (GST_IMG_CAPS_FEATURE_DEVICE));
-  if (has_device && gst_img_caps_name_device (wanted))
-    caps = agree (on_device, wanted);
+  for (GstImgMemoryKind kind = GST_IMG_MEMORY_LINEAR; kind <= GST_IMG_MEMORY_FRAMES; kind++) {
+    if (caps || !has_device || !names_memory (wanted, kind))
+      continue;
+    g_autoptr (GstCaps) offer = on_device (on_host, kind);
+    caps = agree (offer, wanted);
+  }
   if (!caps)
     caps = agree (on_host, wanted);
   if (caps)

@@ -7,6 +7,19 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Those of the device are in order of preference. */
+typedef enum {
+  GST_IMG_MEMORY_SYSTEM,
+  GST_IMG_MEMORY_LINEAR, /* memory:CUDALinear */
+  GST_IMG_MEMORY_FRAMES, /* memory:CUDAMemory, for video only */
+} GstImgMemoryKind;
+
+/* The kind that one structure of `caps` names. ANY names no device. */
+GstImgMemoryKind gst_img_caps_memory (const GstCaps *caps, guint index);
+
+/* Takes template caps, and adds for their video the device memory that can hold it. */
+GstCaps *gst_img_caps_add_device_video (GstCaps *caps);
+
 /* What the far pad of a transform could carry, given `caps` on the near one: its `template`, at the
  * same frame rate if `keeps_rate`. With `keeps_video`, video maps to itself and arrays to arrays.
  */

@@ -81,7 +81,8 @@ struct _GstImgTransformClass {
 /* Whether this build and this machine have a back end. */
 gboolean gst_img_has_backend (ImgBackend backend);
 
-/* Describes a subclass. If both pads take video, a video frame keeps its format and size. */
+/* Describes a subclass. If both pads take video, a video frame keeps its format and size.
+ * Video caps name system memory, and the kinds of device memory are added to them. */
 void gst_img_transform_class_describe (GstImgTransformClass *klass, const gchar *name,
     const gchar *category, const gchar *description, const gchar *sink_caps, const gchar *src_caps,
     const GstImgProperty *table);

@@ -19,6 +19,7 @@ common_sources = [
   'gstimgdevice.c',
   'gstimgengine.c',
   'gstimgerror.c',
+  'gstimgframes.c',
   'gstimghost.c',
   'gstimginfo.c',
   'gstimgjson.c',
@@ -36,7 +37,7 @@ common_sources = [
 common_deps = [gst_dep, gst_base_dep, gst_video_dep, json_dep, math_dep]
 common_private_deps = [openmp_dep]
 if have_cuda
-  common_sources += 'cuda/gstimgcuda.c'
+  common_sources += ['cuda/gstimgcuda.c', 'cuda/gstimgcudaframes.c']
   common_private_deps += [cuda_dep, gst_cuda_dep]
 else
   common_sources += 'cuda/gstimgnocuda.c'

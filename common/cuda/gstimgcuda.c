@@ -283,6 +283,7 @@ gst_img_cuda_get (GError **error)
     .await_event = cuda_await_event,
     .free_stream = cuda_free_stream,
     .free_event = cuda_free_event,
+    .frames = &gst_img_cuda_frames,
   };
   static gsize loaded;
 

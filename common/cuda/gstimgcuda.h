@@ -5,10 +5,26 @@
 
 #include "common/gstimgerror.h"
 
+#include <gst/video/video.h>
+
 #define GST_IMG_CONTEXT_TYPE "gst.cuda.context"
 
 typedef struct CUstream_st *GstImgStream;
 typedef struct CUevent_st *GstImgEvent;
+
+/* libgstcuda's video memory. */
+typedef struct {
+  /* The pitched layout and the borrowed context of such memory. NULL for any other. */
+  const GstVideoInfo *(*describe) (GstMemory *memory, GstObject **context);
+  /* An active pool, or NULL. */
+  GstBufferPool *(*new_pool) (GstObject *context, GstCaps *caps, guint size);
+  /* The stream that the memory's users queue their work on, or NULL. */
+  GstImgStream (*stream_of) (GstMemory *memory);
+  /* The memory flag that says that there is such work, or 0. */
+  guint pending_flag;
+} GstImgCudaFrames;
+
+G_GNUC_INTERNAL extern const GstImgCudaFrames gst_img_cuda_frames;
 
 /* A context is a GstCudaContext. Calls from describe() on need one to be current. */
 typedef struct {
@@ -44,6 +60,8 @@ typedef struct {
   gboolean (*await_event) (GstImgEvent event, GError **error);
   void (*free_stream) (GstImgStream stream);
   void (*free_event) (GstImgEvent event);
+
+  const GstImgCudaFrames *frames;
 } GstImgCuda;
 
 /* NULL if this build or this machine cannot run CUDA. */

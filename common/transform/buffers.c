@@ -9,7 +9,8 @@ drop_input (Private *priv, GError **error)
 {
   priv->outputs = priv->job.index = 0;
   priv->job.in = (GstImgData){ .info = priv->in };
-  const gboolean ended = gst_img_access_end (&priv->input_access, error);
+  const gboolean ended =
+      gst_img_engine_end_read (&priv->engine, priv->input, &priv->input_access, error);
   gst_clear_buffer (&priv->input);
   return ended;
 }
@@ -26,6 +27,7 @@ gst_img_transform_drop_inputs (GstImgTransform *self)
 {
   drop_input (private_of (self), NULL);
   drop_held (private_of (self));
+  gst_img_engine_return_inputs (&private_of (self)->engine);
 }
 
 GstFlowReturn
@@ -148,15 +150,15 @@ static GstBuffer *
 make_output (GstImgTransform *self, GError **error)
 {
   Private *priv = private_of (self);
-  g_autoptr (GstBuffer) output = gst_buffer_new ();
   GstImgAccess access = { 0 };
+  g_autoptr (GstBuffer) output = gst_img_engine_write (
+      &priv->engine, priv->out_caps, priv->out, &access, &priv->job.out, error);
 
   priv->has_own_span = FALSE;
   priv->output = output;
-  if (!gst_img_engine_write (&priv->engine, output, priv->out, &access, &priv->job.out, error) ||
-      !GST_IMG_TRANSFORM_GET_CLASS (self)->process (self, &priv->job, error) ||
+  if (!output || !GST_IMG_TRANSFORM_GET_CLASS (self)->process (self, &priv->job, error) ||
       img_cancelled (&priv->engine.exec) ||
-      !gst_img_engine_commit (&priv->engine, &access, priv->to_host, error)) {
+      !gst_img_engine_commit (&priv->engine, priv->out_caps, output, &access, error)) {
     gst_img_access_end (&access, NULL);
     return NULL;
   }
@@ -257,9 +259,26 @@ gst_img_transform_drain (GstImgTransform *self)
   priv->needs_reset = TRUE;
 }
 
+/* A filtered video frame has the size, orientation and colours of its input, so what describes only
+ * those still holds, as with the stock video filters. */
+static gboolean
+gst_img_transform_transform_meta (
+    GstBaseTransform *base, GstBuffer *output, GstMeta *meta, GstBuffer *input)
+{
+  static const gchar *const kept[] = { GST_META_TAG_VIDEO_STR, GST_META_TAG_VIDEO_SIZE_STR,
+    GST_META_TAG_VIDEO_ORIENTATION_STR, GST_META_TAG_VIDEO_COLORSPACE_STR, NULL };
+  const gboolean keeps_video = private_of (base)->in->is_video && private_of (base)->out->is_video;
+
+  for (const gchar *const *tag = gst_meta_api_type_get_tags (meta->info->api); tag && *tag; tag++)
+    if (!keeps_video || !g_strv_contains (kept, *tag))
+      return FALSE;
+  return TRUE;
+}
+
 void
 gst_img_transform_class_init_buffers (GstBaseTransformClass *base_class)
 {
+  base_class->transform_meta = gst_img_transform_transform_meta;
   base_class->submit_input_buffer = gst_img_transform_submit_input_buffer;
   base_class->generate_output = gst_img_transform_generate_output;
 }

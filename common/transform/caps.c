@@ -72,11 +72,12 @@ work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
   if (!gst_img_caps_alike (priv->in_caps, in_caps) ||
       !gst_img_caps_alike (priv->out_caps, out_caps))
     priv->needs_prepare |= !klass->continues || !klass->continues (self, in);
+  if (!priv->out_caps || !gst_caps_is_equal (priv->out_caps, out_caps))
+    gst_img_frames_drop_pool (&priv->engine.frames);
   renew_info (&priv->in, &in);
   renew_info (&priv->out, &out);
   gst_caps_replace (&priv->in_caps, in_caps);
   gst_caps_replace (&priv->out_caps, out_caps);
-  priv->to_host = !gst_img_caps_name_device (out_caps);
   return TRUE;
 }
 
@@ -122,7 +123,8 @@ gst_img_transform_propose_allocation (
   if (priv->engine.device) {
     const gsize size = gst_img_info_bytes (priv->in);
 
-    gst_query_add_allocation_param (query, priv->engine.in_pool, NULL);
+    if (gst_img_caps_memory (priv->in_caps, 0) != GST_IMG_MEMORY_FRAMES)
+      gst_query_add_allocation_param (query, priv->engine.in_pool, NULL);
     if (size <= G_MAXUINT && !gst_img_info_is_variable (priv->in))
       gst_query_add_allocation_pool (query, NULL, size, 2, 0);
   }

@@ -124,6 +124,8 @@ gst_img_transform_query (GstBaseTransform *base, GstPadDirection direction, GstQ
 
   if (gst_img_device_answer (GST_ELEMENT (base), &priv->engine.device, query))
     return TRUE;
+  if (GST_QUERY_TYPE (query) == GST_QUERY_DRAIN && direction == GST_PAD_SINK)
+    gst_img_engine_return_inputs (&priv->engine);
   /* The parent would negotiate again, and add a warning to the error. */
   if (GST_QUERY_TYPE (query) == GST_QUERY_ALLOCATION && priv->failed)
     return FALSE;
@@ -238,7 +240,7 @@ static void
 add_pad_template (
     GstImgTransformClass *klass, const gchar *name, GstPadDirection direction, const gchar *text)
 {
-  g_autoptr (GstCaps) caps = gst_caps_from_string (text);
+  g_autoptr (GstCaps) caps = gst_img_caps_add_device_video (gst_caps_from_string (text));
 
   gst_element_class_add_pad_template (
       GST_ELEMENT_CLASS (klass), gst_pad_template_new (name, direction, GST_PAD_ALWAYS, caps));

@@ -24,7 +24,6 @@ typedef struct {
 
   GstCaps *in_caps, *out_caps, *downstream;
   GstImgInfo *in, *out;
-  gboolean to_host;
   gboolean needs_prepare, needs_reset, failed;
 
   /* The latest input. Its memory is held only while outputs are due. */
