@@ -201,7 +201,36 @@ upload_weights (const Maps *maps, gint set, const GstImgInfo *images, GstImgCoil
   return weights->values && weights->starts;
 }
 
+/* Where slices lie along their normal. NaN stands for what is not stated. */
+typedef struct {
+  gdouble origin, spacing, normal[3];
+} Stack;
+
+static Stack
+stack_of (const GstImgInfo *info)
+{
+  gdouble direction[9];
+
+  if (gst_img_info_get_doubles (info, "direction", direction, 9) != 9)
+    return (Stack){ NAN };
+  return (Stack){ gst_img_info_get_axis_double (info, "slice", "origin", NAN),
+    gst_img_info_get_axis_double (info, "slice", "spacing", NAN),
+    { direction[6], direction[7], direction[8] } };
+}
+
+/* How many steps from the first of `stack` a single slice lies. */
+static gdouble
+place_in (Stack stack, Stack slice)
+{
+  gdouble cosine = 0;
+
+  for (guint i = 0; i < 3; i++)
+    cosine += stack.normal[i] * slice.normal[i];
+  return round ((slice.origin * cosine - stack.origin) / stack.spacing);
+}
+
 struct GstImgSliceChoice {
+  Stack stack;
   gsize slices, entries;
   gsize chosen;
   const gsize *all_starts; /* [slices][entries] */
@@ -210,17 +239,20 @@ struct GstImgSliceChoice {
 };
 
 gboolean
-gst_img_slice_choice_follow (
-    GstImgSliceChoice *choice, ImgExec *exec, const GstImgScan *scan, GError **error)
+gst_img_slice_choice_follow (GstImgSliceChoice *choice, ImgExec *exec, const GstImgInfo *in,
+    const GstImgScan *scan, GError **error)
 {
+  const gdouble place = place_in (choice->stack, stack_of (in));
+  const gdouble slice = isfinite (place) ? place : scan->slice;
+
   if (scan->measurement == 0)
     return gst_img_fail_settings (error, "%s", choice->complaint);
-  if (scan->slice >= choice->slices)
-    return gst_img_fail_settings (error, "A buffer is of slice %u, but the maps have %zu slices",
-        scan->slice, choice->slices);
-  if (choice->chosen == scan->slice)
+  if (slice < 0 || slice >= (gdouble) choice->slices)
+    return gst_img_fail_settings (
+        error, "A buffer is of slice %.0f, but the maps have %zu slices", slice, choice->slices);
+  if (choice->chosen == (gsize) slice)
     return TRUE;
-  choice->chosen = scan->slice;
+  choice->chosen = (gsize) slice;
   return img_copy (exec, choice->starts, choice->all_starts + choice->chosen * choice->entries,
       choice->entries * sizeof *choice->starts);
 }
@@ -245,6 +277,7 @@ make_choice (const Maps *maps, const GstImgInfo *images, GstImgCoilLayout layout
 
   if (!choice)
     return NULL;
+  choice->stack = stack_of (maps->array->info);
   choice->slices = choice->chosen = gst_img_info_size (maps->array->info, "slice");
   choice->entries = layout.entries / choice->slices;
   choice->all_starts = weights->starts;

@@ -53,8 +53,9 @@ gboolean gst_img_given_maps_make_weights (const GstImgGivenMaps *given,
     const GstImgInfo *coil_images, GstImgWeighting weighting, ImgExec *exec,
     ImgCoilWeights *weights, GstImgSliceChoice **choice, GError **error);
 
-/* Points the weights at the slice that a buffer is of. */
-gboolean gst_img_slice_choice_follow (
-    GstImgSliceChoice *choice, ImgExec *exec, const GstImgScan *scan, GError **error);
+/* Points the weights at the slice that a buffer is of: by its place if both it and the maps state
+ * one, and otherwise by its number. */
+gboolean gst_img_slice_choice_follow (GstImgSliceChoice *choice, ImgExec *exec,
+    const GstImgInfo *in, const GstImgScan *scan, GError **error);
 
 G_END_DECLS

@@ -95,6 +95,10 @@ gst_img_estimator_new (ImgExec *exec, const GstImgCalibration *calibration,
   if (!img_own (exec, self, estimator_free))
     return NULL;
   gst_img_info_remove_axes (self->info, 0, layout->batch_rank);
+  const gdouble origin = gst_img_info_get_axis_double (images, "slice", "origin", NAN);
+  const gdouble spacing = gst_img_info_get_axis_double (images, "slice", "spacing", NAN);
+  if (!isnan (origin) && !isnan (spacing))
+    gst_img_info_set_geometry (self->info, "slice", origin, spacing);
   self->params.coils = layout->coils;
   for (guint axis = 0; axis < 3; axis++)
     self->params.axes[axis] = (ImgMapsAxis){ calibration->lengths.along[axis], kept.along[axis] };

@@ -189,7 +189,7 @@ gst_img_mapped_take (GstImgTransform *base, const GstImgJob *job, guint *outputs
   gboolean hold = FALSE, estimated = FALSE;
 
   if (priv->choice)
-    return gst_img_slice_choice_follow (priv->choice, job->exec, job->in.scan, error);
+    return gst_img_slice_choice_follow (priv->choice, job->exec, job->in.info, job->in.scan, error);
   if (!priv->estimator)
     return TRUE;
   if (!gst_img_calibration_take (&priv->calibration, job, &hold, error))

@@ -230,6 +230,36 @@ GST_START_TEST (test_slices_in_turn)
 }
 GST_END_TEST
 
+#define UPRIGHT "direction=<1.0,0.0,0.0,0.0,1.0,0.0,0.0,0.0,1.0>,"
+
+/* The stream counts its slices in another order than the maps' stack, and faces the other way. */
+GST_START_TEST (test_slices_find_their_maps_by_place)
+{
+  const gchar *path = img_test_path ("stack.cfl");
+  g_autoptr (GstImgArray) stack = img_test_zeros (MRI_COMPLEX
+      "axes=slice:coil:y:x,slice=3," UPRIGHT "slice-origin=0.01,slice-spacing=0.005," COIL_AXES);
+
+  for (gsize slice = 0; slice < 3; slice++) {
+    g_autoptr (GstImgArray) kspace = make_kspace ((gdouble) slice);
+    memcpy ((ImgComplex *) stack->data + slice * SLICE, kspace->data, kspace->size);
+  }
+  gst_img_array_free (img_test_apply (stack, WALSH " save-maps=%s", path));
+
+  GstHarness *harness = img_test_harness ("cudacoilsum kspace=true mode=adjoint maps=%s", path);
+  for (guint counter = 0; counter < 3; counter++) {
+    const guint place = counter * 2 % 3;
+    g_autoptr (GstImgArray) kspace = make_kspace (place);
+
+    gst_img_info_set_doubles (
+        kspace->info, "direction", (gdouble[]){ 1, 0, 0, 0, 1, 0, 0, 0, -1 }, 9);
+    gst_img_info_set_geometry (kspace->info, "slice", -0.01 - 0.005 * place, 0.004);
+    push_beside (harness, kspace, &(GstImgScan){ .slice = counter, .measurement = 1 });
+    expect_object (harness);
+  }
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
 GST_START_TEST (test_another_measurement_has_new_maps)
 {
   GstHarness *harness = img_test_harness (WALSH);
@@ -351,6 +381,7 @@ mapped_suite (void)
   tcase_add_loop_test (tests, test_calibration_lines_win_over_the_data, 0, count);
   tcase_add_test (tests, test_maps_outlive_a_change_of_batch);
   tcase_add_test (tests, test_slices_in_turn);
+  tcase_add_test (tests, test_slices_find_their_maps_by_place);
   tcase_add_test (tests, test_another_measurement_has_new_maps);
   tcase_add_loop_test (tests, test_blank_frames_wait_for_a_picture, 0, count);
   tcase_add_test (tests, test_an_application_replaces_the_maps);
