@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* SRAD's iterations over images on the GPU, several in each pass. */
+
+#include "kernels/srad/march.cuh"
+
+namespace
+{
+
+constexpr int QUAD = 4; /* pixels of a row in each lane */
+
+/* Of a strip's 128 columns, the first quad and the last one or two only feed the others. */
+template <int ITERATIONS>
+constexpr int STRIP_WIDTH = (WARP - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
+static_assert (IMG_SRAD_FUSED <= QUAD, "the left halo is one quad");
+
+struct alignas (QUAD * sizeof (float)) Quad {
+  float at[QUAD];
+};
+
+__device__ bool
+is_aligned (ImgSradFrame frame)
+{
+  return frame.pitch % QUAD == 0;
+}
+
+/* One lane's columns of one frame. */
+struct Columns {
+  float *top;
+  unsigned row_bytes;
+  int count; /* that lie inside the frame */
+
+  __device__ Columns (ImgSradFrame frame, const ImgSradGrid &grid, int entry, int x)
+      : top (img_srad_row (frame, &grid, entry, 0, 0) + x),
+        row_bytes (frame.pitch * sizeof (float)), count (grid.width - x)
+  {
+  }
+
+  __device__ void fetch (unsigned y, Quad *to, bool aligned) const
+  {
+    const float *from = rows_below (top, y, row_bytes);
+
+    if (aligned)
+      __pipeline_memcpy_async (to, from, sizeof *to);
+    else
+      for (int i = 0; i < QUAD; i++)
+        __pipeline_memcpy_async (&to->at[i], from + min (i, count - 1), sizeof (float));
+  }
+
+  __device__ void store_if (bool wanted, unsigned y, const Quad &quad, bool aligned) const
+  {
+    float *to = rows_below (top, y, row_bytes);
+
+    /* As a branch, this would split the loop into parts that cannot be interleaved. */
+    if (aligned)
+      asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0;"
+                   "  @p st.global.v4.f32 [%1], { %2, %3, %4, %5 }; }" ::"r"(int (wanted)),
+          "l"(to), "f"(quad.at[0]), "f"(quad.at[1]), "f"(quad.at[2]), "f"(quad.at[3]));
+    else
+      for (int i = 0; i < QUAD; i++)
+        if (wanted && i < count)
+          to[i] = quad.at[i];
+  }
+};
+
+/* One iteration over one lane's columns. */
+struct Stage {
+  ImgSradRule rule;
+  Trail trails[QUAD];
+
+  /* Takes row y of the iterate, and leaves in its place row y - 2 of the next. `weights` are those
+   * of the faces left of each pixel and right of the last, and 0 at the image's border. `joined`
+   * says whether rows y - 1 and y both lie in the image. */
+  __device__ __forceinline__ void advance (
+      Quad &row, const float (&weights)[QUAD + 1], float total, bool joined)
+  {
+    float west = __shfl_up_sync (ALL_LANES, trails[QUAD - 1].centre, 1);
+    float east = __shfl_down_sync (ALL_LANES, trails[0].centre, 1);
+    float conductance[QUAD + 1], partial[QUAD];
+    Face faces[QUAD + 1];
+
+#pragma unroll
+    for (int i = 0; i <= QUAD; i++)
+      faces[i] = make_face (
+          i > 0 ? trails[i - 1].centre : west, i < QUAD ? trails[i].centre : east, weights[i]);
+#pragma unroll
+    for (int i = 0; i < QUAD; i++) {
+      Trail &trail = trails[i];
+      Face left = faces[i], right = faces[i + 1];
+      float rise = joined ? row.at[i] - trail.centre : 0;
+      float behind = trail.rise + left.weighted;
+      float squares = fmaf (rise, rise,
+          fmaf (right.weighted, right.rise,
+              fmaf (left.weighted, left.rise, trail.rise * trail.rise)));
+
+      conductance[i] = img_srad_conductance (
+          img_srad_moments (trail.centre, right.weighted - behind + rise, squares, total), rule);
+      partial[i] = fmaf (-conductance[i], behind, trail.centre);
+      trail.centre = row.at[i];
+      row.at[i] = fmaf (conductance[i], trail.rise, trail.unfinished);
+      trail.rise = rise;
+    }
+    conductance[QUAD] = __shfl_down_sync (ALL_LANES, conductance[0], 1);
+#pragma unroll
+    for (int i = 0; i < QUAD; i++)
+      trails[i].unfinished = fmaf (conductance[i + 1], faces[i + 1].weighted, partial[i]);
+  }
+};
+
+/* A warp's iterations over its strip, each feeding the next. */
+template <int ITERATIONS, bool SCALED> struct Strip {
+  /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
+  static constexpr int ROWS = 2, LAG = 2 * ITERATIONS;
+
+  const ImgSradGrid &grid;
+  const ImgSradPass &pass;
+  Columns from, to;
+  int first; /* of the rows that this lane writes */
+  unsigned count;
+  int last_read;
+  float gain, out_gain;
+  float weights[QUAD + 1];
+  Stage stages[ITERATIONS];
+  Queue<Quad, ROWS> queue;
+
+  __device__ __forceinline__ void fetch (int y, bool aligned)
+  {
+    queue.request ([&] (int r, Quad *slot) { from.fetch (min (y + r, last_read), slot, aligned); });
+  }
+
+  /* Feeds in the rows from y on. PLAIN promises aligned frames, and that no iteration is at the top
+   * or the bottom of the image. */
+  template <bool PLAIN> __device__ __forceinline__ void advance (int y)
+  {
+    Quad rows[ROWS];
+
+    fetch (y + queue.AHEAD * ROWS, PLAIN || is_aligned (pass.from));
+    queue.take (rows);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++, y++) {
+      if (!SCALED)
+        for (float &value : rows[r].at)
+          value = img_srad_scale (value, gain);
+#pragma unroll
+      for (int i = 0; i < ITERATIONS; i++)
+        stages[i].advance (
+            rows[r], weights, grid.total, PLAIN || (y - 2 * i > 0 && y - 2 * i < grid.height));
+      for (float &value : rows[r].at)
+        value *= out_gain;
+      to.store_if (
+          unsigned (y - LAG - first) < count, y - LAG, rows[r], PLAIN || is_aligned (pass.to));
+    }
+  }
+};
+
+/* SCALED is pass.from.scaled. */
+template <int ITERATIONS, bool SCALED>
+__global__ void
+__launch_bounds__ (THREADS, RESIDENT)
+    diffuse_image (const ImgSradGroup group, const ImgSradPass pass, const Division division)
+{
+  const ImgSradGrid &grid = group.grid;
+  Task task = find_task (division, grid.height);
+  if (task.entry >= group.entries)
+    return;
+
+  int offset = (int (threadIdx.x % WARP) - 1) * QUAD;
+  int x = task.tile_x * STRIP_WIDTH<ITERATIONS> + offset;
+  bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
+  int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
+  int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
+  Strip<ITERATIONS, SCALED> strip = { grid, pass, { pass.from, grid, task.entry, inside_x },
+    { pass.to, grid, task.entry, inside_x }, task.first,
+    writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1 };
+#pragma unroll
+  for (int i = 0; i <= QUAD; i++)
+    strip.weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
+
+  await_previous_kernel ();
+  ImgSradMeasures measures = group.measures[task.entry];
+  for (int step = 0; step < strip.queue.AHEAD; step++)
+    strip.fetch (y + step * strip.ROWS, is_aligned (pass.from));
+  strip.gain = measures.gain;
+  strip.out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
+#pragma unroll
+  for (int i = 0; i < ITERATIONS; i++)
+    strip.stages[i].rule = img_srad_rule (&pass, i, measures.level);
+
+  bool aligned = is_aligned (pass.from) && is_aligned (pass.to);
+  int plain_end = aligned ? min (end, grid.height + 1 - strip.ROWS) : 0;
+  for (; y < end; y += strip.ROWS) {
+    if (y > strip.LAG - 2)
+#pragma unroll 1
+      for (; y < plain_end; y += strip.ROWS)
+        strip.template advance<true> (y);
+    if (y < end)
+      strip.template advance<false> (y);
+  }
+  __pipeline_wait_prior (0);
+}
+
+} // namespace
+
+bool
+img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
+{
+  if (group->grid.depth > 1)
+    return img_srad_diffuse_volume_cuda (exec, group, pass);
+  if (pass->iterations <= 1)
+    return launch_march (exec, pass->from.scaled ? diffuse_image<1, true> : diffuse_image<1, false>,
+        group, pass, { STRIP_WIDTH<1>, 1, 3, 4 });
+  return launch_march (exec,
+      pass->from.scaled ? diffuse_image<IMG_SRAD_FUSED, true>
+                        : diffuse_image<IMG_SRAD_FUSED, false>,
+      group, pass, { STRIP_WIDTH<IMG_SRAD_FUSED>, 1, 3 * IMG_SRAD_FUSED, 0.3f });
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the kernels of SRAD's iterations share. A warp marches along the slowest axis with all of
+ * its state in registers, and finds its neighbours along x by shuffles, so there are no barriers.
+ *
+ * When the slice after a sample arrives, that sample's conductance can be computed. It closes the
+ * face behind the sample, which finishes the previous slice, and all of the sample's own faces but
+ * the one ahead. So an iteration keeps three numbers a sample, and lags its input by two slices. */
+#pragma once
+
+#include "kernels/srad/srad_cuda.cuh"
+
+#include <algorithm>
+#include <cuda_pipeline_primitives.h>
+
+constexpr int WARPS = 4; /* in a block; one for each scheduler of a multiprocessor */
+constexpr int THREADS = WARPS * WARP;
+constexpr int RESIDENT = 3; /* blocks that a multiprocessor holds at least */
+
+/* The work of a launch: each warp takes one run of slices, of one tile, of one entry. */
+struct Division {
+  int tiles_x, tiles_y, runs, run_length;
+};
+
+struct Task {
+  int tile_x, tile_y, entry;
+  int first, end; /* slices */
+};
+
+inline __device__ Task
+find_task (const Division &division, int slices)
+{
+  /* The shuffle tells the compiler that the whole warp agrees. */
+  unsigned index = blockIdx.x * WARPS + __shfl_sync (ALL_LANES, threadIdx.x / WARP, 0);
+  Task task;
+
+  task.tile_x = index % division.tiles_x, index /= division.tiles_x;
+  task.tile_y = index % division.tiles_y, index /= division.tiles_y;
+  task.first = index % division.runs * division.run_length;
+  task.end = min (task.first + division.run_length, slices);
+  task.entry = index / division.runs;
+  return task;
+}
+
+/* The same column, so many rows down. In these terms it is one instruction. */
+inline __device__ float *
+rows_below (float *sample, unsigned rows, unsigned row_bytes)
+{
+  return reinterpret_cast<float *> (reinterpret_cast<char *> (sample) + size_t (rows) * row_bytes);
+}
+
+/* Each thread's input waits in shared memory, where it is copied AHEAD steps of the march before it
+ * is due. Plain loads would hold registers meanwhile, so the compiler would issue them too late. */
+template <typename Item, int ITEMS> struct Queue {
+  static constexpr int SLOTS = 4, AHEAD = SLOTS - 1;
+  unsigned requested;
+
+  __device__ static Item *place (unsigned step, int item)
+  {
+    __shared__ Item slots[SLOTS][ITEMS][THREADS];
+    return &slots[step % SLOTS][item][threadIdx.x];
+  }
+
+  /* Starts copy (item, to) for each item of a step. */
+  template <typename Copy> __device__ __forceinline__ void request (Copy copy)
+  {
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+      copy (item, place (requested, item));
+    __pipeline_commit ();
+    requested++;
+  }
+
+  /* The oldest step, once AHEAD more have been requested. */
+  __device__ __forceinline__ void take (Item (&items)[ITEMS])
+  {
+    __pipeline_wait_prior (AHEAD);
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+      items[item] = *place (requested - 1 - AHEAD, item);
+  }
+};
+
+/* What an iteration remembers of one line of samples along the march. */
+struct Trail {
+  float centre; /* the newest sample */
+  float rise; /* from the one before it */
+  float unfinished; /* that one's next value, but for the flux between the two */
+};
+
+/* The face between a sample and the next, along an axis across the march. */
+struct Face {
+  float rise, weighted; /* d and w d */
+};
+
+inline __device__ Face
+make_face (float from, float to, float weight)
+{
+  return { to - from, (to - from) * weight };
+}
+
+/* Launching */
+
+bool img_srad_diffuse_volume_cuda (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+
+struct March {
+  int tile_width, tile_height;
+  int lead_in; /* slices that a run reads beyond those that it writes */
+  float stall; /* what a lone warp waits for each cycle that it issues; other warps can fill it */
+};
+
+/* Cuts the slices into the runs that finish soonest. Short runs repeat more work in their lead-in,
+ * and long ones leave schedulers with no warp to issue from. */
+inline Division
+divide_work (const ImgExec *exec, const ImgSradGroup *group, March march)
+{
+  const ImgSradGrid &grid = group->grid;
+  int slices = grid.depth > 1 ? grid.depth : grid.height;
+  Division best = { int (img_div_up (grid.width, march.tile_width)),
+    grid.depth > 1 ? int (img_div_up (grid.height, march.tile_height)) : 1, 1, slices };
+  size_t tiles = size_t (best.tiles_x) * best.tiles_y * group->entries;
+  size_t schedulers = size_t (exec->multiprocessors) * WARPS;
+  float least = INFINITY;
+
+  for (int load = 1; load <= 16; load++) {
+    size_t length = img_div_up (slices, std::max<size_t> (load * schedulers / tiles, 1));
+    size_t runs = img_div_up (slices, length);
+    size_t warps_each = img_div_up (tiles * runs, schedulers);
+    float time =
+        (warps_each + march.stall * img_div_up (warps_each, RESIDENT)) * (length + march.lead_in);
+
+    if (time < least)
+      least = time, best.runs = int (runs), best.run_length = int (length);
+  }
+  return best;
+}
+
+inline bool
+launch_march (ImgExec *exec, void (*kernel) (ImgSradGroup, ImgSradPass, Division),
+    const ImgSradGroup *group, const ImgSradPass *pass, March march)
+{
+  Division division = divide_work (exec, group, march);
+  size_t warps = size_t (division.tiles_x) * division.tiles_y * division.runs * group->entries;
+
+  return launch (exec, "SRAD's iterations", kernel, unsigned (img_div_up (warps, WARPS)), THREADS,
+      *group, *pass, division);
+}
