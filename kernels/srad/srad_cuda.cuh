@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What SRAD's two CUDA files share. */
+/* What SRAD's CUDA files share. */
 #pragma once
 
 #include "kernels/imgcuda.cuh"
@@ -11,6 +11,10 @@
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
+bool img_srad_measure_median_cuda (
+    ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
+bool img_srad_measure_variance_cuda (
+    ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
 bool img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
 
 static inline __device__ int

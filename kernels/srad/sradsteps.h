@@ -136,22 +136,6 @@ img_srad_divide (float numerator, float denominator)
 #endif
 }
 
-IMG_INLINE float
-img_srad_from_grey (uint8_t level)
-{
-  return expf ((float) level * (1.0f / 255));
-}
-
-/* `value` lies in 1 .. e, as diffusion never widens the range. Then the series of
- * ln (value) = 2 atanh (u) is good to 0.001 levels, and unlike logf() it vectorises. */
-IMG_INLINE uint8_t
-img_srad_to_grey (float value)
-{
-  float u = img_srad_divide (value - 1, value + 1), uu = u * u;
-  float tail = 1.0f / 7 + uu * (1.0f / 9 + uu * (1.0f / 11 + uu * (1.0f / 13)));
-  return (uint8_t) (int) (510 * u * (1 + uu * (1.0f / 3 + uu * (1.0f / 5 + uu * tail))) + 0.5f);
-}
-
 /* What a sample offers towards the peak of its entry. */
 IMG_INLINE float
 img_srad_finite_size (float value)
