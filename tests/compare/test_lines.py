@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 
@@ -16,6 +17,7 @@ SCRIPTS = sorted(
     path for path in (ROOT / "pipelines").iterdir() if path.is_file() and os.access(path, os.X_OK)
 )
 WINDOW = re.compile(r"\b(autovideosink|ximagesink)\b[^!&]*")
+GENERATOR = "ismrmrd_generate_cartesian_shepp_logan"
 RECORDER = "identity eos-after=3 ! filesink location=shown.raw "
 
 
@@ -44,9 +46,13 @@ def run_line(line, folder):
 
 @pytest.fixture
 def folder(tmp_path):
-    """Holds every sample file under its base name. They are copies, so a line may overwrite one."""
+    """Holds every sample file under its base name. They are copies, so a line may overwrite one.
+    scan.h5 is an accelerated MRD scan."""
     for path in SAMPLE_DATA.rglob("*.*"):
         (tmp_path / path.name).write_bytes(path.read_bytes())
+    if shutil.which(GENERATOR):
+        command = [GENERATOR, *"-m 64 -c 8 -a 2 -w 16 -C -o scan.h5".split()]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     return tmp_path
 
 
@@ -58,7 +64,8 @@ def test_page(page, folder):
     for line in lines_of(page):
         (folder / "shown.raw").unlink(missing_ok=True)
         result = run_line(line, folder)
-        if not SAMPLE_DATA.exists() and "No such file" in result.stderr:
+        has_files = SAMPLE_DATA.exists() and (folder / "scan.h5").exists()
+        if not has_files and "No such file" in result.stderr:
             lacking += 1
             continue
         assert result.returncode == 0 and "WARNING" not in result.stdout + result.stderr, (
@@ -67,7 +74,7 @@ def test_page(page, folder):
         if WINDOW.search(line):
             assert np.ptp(np.fromfile(folder / "shown.raw", np.uint8)) > 0, line
     if lacking:
-        pytest.skip(f"{lacking} lines need files from SAMPLE_DATA")
+        pytest.skip(f"{lacking} lines need files from SAMPLE_DATA, or ismrmrd-tools")
 
 
 @pytest.fixture(scope="module")
