@@ -1,4 +1,5 @@
 test_support = static_library('imgtest', ['support/checklist.c', 'support/imgtest.c'],
+  c_args: '-DDEFAULT_SAMPLE_DATA="@0@"'.format(meson.project_source_root() / '../shared/data'),
   dependencies: [common_dep, gst_check_dep])
 test_dep = declare_dependency(link_with: test_support,
   dependencies: [common_dep, gst_check_dep, gst_controller_dep])
@@ -68,11 +69,13 @@ if have_cuda
   toolkit = import('fs').parent(find_program('nvcc').full_path()) / '..'
   cupti_dep = cc.find_library('cupti', dirs: [toolkit / 'lib64', toolkit / 'extras/CUPTI/lib64'],
     required: false, disabler: true)
-  sharing = executable('sharing', 'gpu/sharing.c',
-    c_args: ['-isystem', toolkit / 'extras/CUPTI/include'],
-    dependencies: [test_dep, gst_cuda_dep, cuda_dep, cupti_dep])
-  test('sharing-cuda', sharing, suite: ['cuda', 'check'], depends: plugins, timeout: 300,
-    env: test_env + {'GST_IMG_BACKEND': 'cuda'})
+  foreach name : ['frames', 'sharing']
+    program = executable(name, 'gpu' / name + '.c',
+      c_args: ['-isystem', toolkit / 'extras/CUPTI/include'],
+      dependencies: [test_dep, gst_cuda_dep, cuda_dep, cupti_dep])
+    test(name + '-cuda', program, suite: ['cuda', 'check'], depends: plugins, timeout: 300,
+      env: test_env + {'GST_IMG_BACKEND': 'cuda'})
+  endforeach
 endif
 
 comparisons = [

@@ -1,41 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What a chain of elements asks of the CUDA driver, as seen from outside them by CUPTI. */
+/* What a chain of elements asks of the CUDA driver. */
 
-#include "tests/support/imgtest.h"
+#include "tests/gpu/calls.h"
 
 #define GST_USE_UNSTABLE_API
 #include <gst/cuda/gstcudaloader.h>
 #include <gst/cuda/gstcudautils.h>
 
-#include <cupti.h>
-
 #define CHAIN "cudabeamform3d ! cudasrad ! cudarender scale=db"
 #define FRAMES 10
-
-typedef struct {
-  GHashTable *contexts; /* those in which kernels were launched */
-  gint launches, uploads, downloads, set_ups, stalls;
-} Calls;
-
-static void CUPTIAPI
-count_call (void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *details)
-{
-  const CUpti_CallbackData *call = details;
-  const gchar *name = call->functionName;
-  Calls *calls = data;
-
-  if (call->callbackSite != CUPTI_API_ENTER)
-    return;
-  if (strstr (name, "Launch")) {
-    g_hash_table_add (calls->contexts, call->context);
-    calls->launches++;
-  }
-  calls->uploads += strstr (name, "HtoD") != NULL;
-  calls->downloads += strstr (name, "DtoH") != NULL;
-  calls->set_ups += g_regex_match_simple ("Alloc|Create|Load|Free|Register", name, 0, 0);
-  calls->stalls += g_regex_match_simple ("(Stream|Ctx)Synchronize", name, 0, 0);
-}
 
 static void
 run_frames (GstHarness *harness, const GstImgArray *frame)
@@ -51,16 +25,12 @@ static gpointer
 watch_chain (GstHarness *harness)
 {
   g_autoptr (GPtrArray) frames = img_test_collect ("arraytestsrc pattern=ultrasound num-buffers=1");
-  g_autoptr (GHashTable) contexts = g_hash_table_new (NULL, NULL);
-  Calls calls = { .contexts = contexts };
-  CUpti_SubscriberHandle subscriber;
+  Calls calls;
 
   run_frames (harness, frames->pdata[0]);
-  fail_unless_equals_int (cuptiSubscribe (&subscriber, count_call, &calls), CUPTI_SUCCESS);
-  fail_unless_equals_int (
-      cuptiEnableDomain (1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API), CUPTI_SUCCESS);
+  calls_begin (&calls);
   run_frames (harness, frames->pdata[0]);
-  cuptiUnsubscribe (subscriber);
+  gpointer context = calls_end (&calls);
   gst_harness_teardown (harness);
 
   /* The channel data go up and the picture comes down; nothing else crosses. */
@@ -69,9 +39,7 @@ watch_chain (GstHarness *harness)
   fail_unless_equals_int (calls.downloads, FRAMES);
   fail_unless_equals_int (calls.set_ups, 0);
   fail_unless_equals_int (calls.stalls, 0);
-  fail_unless_equals_int (g_hash_table_size (contexts), 1);
-  g_autofree gpointer *only = g_hash_table_get_keys_as_array (contexts, NULL);
-  return only[0];
+  return context;
 }
 
 GST_START_TEST (test_elements_share_the_context_that_they_announce)
