@@ -50,6 +50,12 @@ static const struct {
   { "x", "roi-x", "roi-width" },
 };
 
+static const GEnumValue coefficients[] = {
+  { IMG_SRAD_RATIONAL, "Falls as the reciprocal of the variation", "rational" },
+  { IMG_SRAD_EXPONENTIAL, "Falls exponentially: harder edges, more specks", "exponential" },
+  { 0 },
+};
+
 static const GEnumValue modes[] = {
   { IMG_SRAD_Q0_AUTO, "Estimated once a frame, and lowered as the speckle fades", "auto" },
   { IMG_SRAD_Q0_ROI, "Measured in the region before every iteration", "roi" },
@@ -65,6 +71,8 @@ static const GstImgProperty properties[] = {
       "Diffusion steps for each frame"),
   GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.lambda, "lambda", GST_IMG_LIVE, 0.8, 0, 1,
       "Time step of an iteration; the scheme is unstable above 1"),
+  GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.coefficient, "coefficient", GST_IMG_LIVE,
+      IMG_SRAD_RATIONAL, coefficients, "How diffusion stops where the variation exceeds q0"),
   GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.mode, "q0-mode", GST_IMG_LIVE, IMG_SRAD_Q0_AUTO,
       modes, "Where q0, the variation that counts as speckle, comes from"),
   GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.q0, "q0", GST_IMG_LIVE, 0.25, 0, 100,

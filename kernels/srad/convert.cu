@@ -20,6 +20,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   const ImgSradGrid &grid = group.grid;
   int entry = blockIdx.y;
   float peak = 0;
+  bool gaps = false;
 
   await_previous_kernel ();
   for_each_sample<PLAIN_READS> (
@@ -44,14 +45,18 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
         if (FORMAT != IMG_SRAD_FLOAT)
           img_srad_row (to, &grid, entry, z, y)[x] = value;
         peak = fmaxf (peak, img_srad_finite_size (value));
+        gaps |= FORMAT != IMG_SRAD_GREY8 && img_srad_is_gap (value);
       });
 
   Tally &tally = tallies[entry];
+  if (gaps)
+    tally.gaps = 1;
   peak = Reduce (storage).Reduce (peak, [] (float a, float b) { return fmaxf (a, b); });
   if (threadIdx.x == 0)
     atomicMax (&tally.peak, __float_as_uint (peak));
   if (is_last_block (tally) && threadIdx.x == 0)
-    group.measures[entry] = img_srad_first_measures (__uint_as_float (atomicExch (&tally.peak, 0)));
+    group.measures[entry] = img_srad_first_measures (
+        __uint_as_float (atomicExch (&tally.peak, 0)), atomicExch (&tally.gaps, 0));
 }
 
 __global__ void

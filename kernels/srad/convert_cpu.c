@@ -4,13 +4,15 @@
 
 #include "kernels/srad/convert.h"
 
-/* Fills `to` with a row of the input, unless it is that row already, and returns its peak. */
+/* Fills `to` with a row of the input, unless it is that row already, and returns its peak. That is
+ * negated if the row has gaps. */
 IMG_VECTORISED static float
 decode_row (const ImgSradGroup *group, const ImgSradBuffers *buffers, const float *greys,
     size_t row, float *to)
 {
   int width = group->grid.width;
   float peak = 0;
+  int gaps = 0;
 
   if (group->format == IMG_SRAD_GREY8) {
     const uint8_t *from = (const uint8_t *) buffers->in + (ptrdiff_t) row * buffers->in_stride;
@@ -23,13 +25,14 @@ decode_row (const ImgSradGroup *group, const ImgSradBuffers *buffers, const floa
     for (int x = 0; x < width; x++)
       to[x] = (float) sqrt ((double) from[x].re * from[x].re + (double) from[x].im * from[x].im);
   }
-#pragma omp simd reduction(max : peak)
+#pragma omp simd reduction(max : peak) reduction(| : gaps)
   for (int x = 0; x < width; x++) {
     float size = img_srad_finite_size (to[x]);
 
     peak = size > peak ? size : peak;
+    gaps |= img_srad_is_gap (to[x]);
   }
-  return peak;
+  return gaps ? -peak : peak;
 }
 
 bool
@@ -43,11 +46,16 @@ img_srad_decode_cpu (
     greys[level] = img_srad_from_grey ((uint8_t) level);
   for (int entry = 0; entry < group->entries; entry++) {
     float peak = 0;
+    bool gaps = false;
 
-#pragma omp parallel for reduction(max : peak)
-    for (size_t row = entry * rows; row < (entry + 1) * rows; row++)
-      peak = fmaxf (peak, decode_row (group, buffers, greys, row, to.data + row * to.pitch));
-    group->measures[entry] = img_srad_first_measures (peak);
+#pragma omp parallel for reduction(max : peak) reduction(|| : gaps)
+    for (size_t row = entry * rows; row < (entry + 1) * rows; row++) {
+      float row_peak = decode_row (group, buffers, greys, row, to.data + row * to.pitch);
+
+      peak = fmaxf (peak, fabsf (row_peak));
+      gaps = gaps || signbit (row_peak);
+    }
+    group->measures[entry] = img_srad_first_measures (peak, gaps);
   }
   return true;
 }

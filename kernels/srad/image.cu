@@ -64,7 +64,7 @@ struct Columns {
 };
 
 /* One iteration over one lane's columns. */
-struct Stage {
+template <ImgSradCoefficient COEFFICIENT> struct Stage {
   ImgSradRule rule;
   Trail trails[QUAD];
 
@@ -72,7 +72,7 @@ struct Stage {
    * of the faces left of each pixel and right of the last, and 0 at the image's border. `joined`
    * says whether rows y - 1 and y both lie in the image. */
   __device__ __forceinline__ void advance (
-      Quad &row, const float (&weights)[QUAD + 1], float total, bool joined)
+      Quad &row, const float (&weights)[QUAD + 1], float total, bool joined, bool gaps)
   {
     float west = __shfl_up_sync (ALL_LANES, trails[QUAD - 1].centre, 1);
     float east = __shfl_down_sync (ALL_LANES, trails[0].centre, 1);
@@ -81,20 +81,21 @@ struct Stage {
 
 #pragma unroll
     for (int i = 0; i <= QUAD; i++)
-      faces[i] = make_face (
-          i > 0 ? trails[i - 1].centre : west, i < QUAD ? trails[i].centre : east, weights[i]);
+      faces[i] = make_face (i > 0 ? trails[i - 1].centre : west, i < QUAD ? trails[i].centre : east,
+          weights[i], gaps);
 #pragma unroll
     for (int i = 0; i < QUAD; i++) {
       Trail &trail = trails[i];
       Face left = faces[i], right = faces[i + 1];
-      float rise = joined ? row.at[i] - trail.centre : 0;
+      float rise = joined ? img_srad_rise (trail.centre, row.at[i], gaps) : 0;
       float behind = trail.rise + left.weighted;
       float squares = fmaf (rise, rise,
           fmaf (right.weighted, right.rise,
               fmaf (left.weighted, left.rise, trail.rise * trail.rise)));
 
       conductance[i] = img_srad_conductance (
-          img_srad_moments (trail.centre, right.weighted - behind + rise, squares, total), rule);
+          img_srad_moments (trail.centre, right.weighted - behind + rise, squares, total), rule,
+          COEFFICIENT);
       partial[i] = fmaf (-conductance[i], behind, trail.centre);
       trail.centre = row.at[i];
       row.at[i] = fmaf (conductance[i], trail.rise, trail.unfinished);
@@ -107,8 +108,15 @@ struct Stage {
   }
 };
 
+/* What a stretch of rows needs; each allows for all that those before it do. */
+enum Terrain {
+  PLAIN, /* aligned frames, and no iteration at the top or the bottom of the image */
+  BORDER,
+  GAPS,
+};
+
 /* A warp's iterations over its strip, each feeding the next. */
-template <int ITERATIONS, bool SCALED> struct Strip {
+template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct Strip {
   /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
   static constexpr int ROWS = 2, LAG = 2 * ITERATIONS;
 
@@ -120,7 +128,7 @@ template <int ITERATIONS, bool SCALED> struct Strip {
   int last_read;
   float gain, out_gain;
   float weights[QUAD + 1];
-  Stage stages[ITERATIONS];
+  Stage<COEFFICIENT> stages[ITERATIONS];
   Queue<Quad, ROWS> queue;
 
   __device__ __forceinline__ void fetch (int y, bool aligned)
@@ -128,33 +136,33 @@ template <int ITERATIONS, bool SCALED> struct Strip {
     queue.request ([&] (int r, Quad *slot) { from.fetch (min (y + r, last_read), slot, aligned); });
   }
 
-  /* Feeds in the rows from y on. PLAIN promises aligned frames, and that no iteration is at the top
-   * or the bottom of the image. */
-  template <bool PLAIN> __device__ __forceinline__ void advance (int y)
+  /* Feeds in the rows from y on. */
+  template <Terrain TERRAIN> __device__ __forceinline__ void advance (int y)
   {
+    constexpr bool plain = TERRAIN == PLAIN, gaps = TERRAIN == GAPS;
     Quad rows[ROWS];
 
-    fetch (y + queue.AHEAD * ROWS, PLAIN || is_aligned (pass.from));
+    fetch (y + queue.AHEAD * ROWS, plain || is_aligned (pass.from));
     queue.take (rows);
 #pragma unroll
     for (int r = 0; r < ROWS; r++, y++) {
       if (!SCALED)
         for (float &value : rows[r].at)
-          value = img_srad_scale (value, gain);
+          value = gaps ? img_srad_scale (value, gain) : value * gain;
 #pragma unroll
       for (int i = 0; i < ITERATIONS; i++)
-        stages[i].advance (
-            rows[r], weights, grid.total, PLAIN || (y - 2 * i > 0 && y - 2 * i < grid.height));
+        stages[i].advance (rows[r], weights, grid.total,
+            plain || (y - 2 * i > 0 && y - 2 * i < grid.height), gaps);
       for (float &value : rows[r].at)
         value *= out_gain;
       to.store_if (
-          unsigned (y - LAG - first) < count, y - LAG, rows[r], PLAIN || is_aligned (pass.to));
+          unsigned (y - LAG - first) < count, y - LAG, rows[r], plain || is_aligned (pass.to));
     }
   }
 };
 
 /* SCALED is pass.from.scaled. */
-template <int ITERATIONS, bool SCALED>
+template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT>
 __global__ void
 __launch_bounds__ (THREADS, RESIDENT)
     diffuse_image (const ImgSradGroup group, const ImgSradPass pass, const Division division)
@@ -169,8 +177,8 @@ __launch_bounds__ (THREADS, RESIDENT)
   bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
   int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
   int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
-  Strip<ITERATIONS, SCALED> strip = { grid, pass, { pass.from, grid, task.entry, inside_x },
-    { pass.to, grid, task.entry, inside_x }, task.first,
+  Strip<ITERATIONS, SCALED, COEFFICIENT> strip = { grid, pass,
+    { pass.from, grid, task.entry, inside_x }, { pass.to, grid, task.entry, inside_x }, task.first,
     writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1 };
 #pragma unroll
   for (int i = 0; i <= QUAD; i++)
@@ -186,17 +194,37 @@ __launch_bounds__ (THREADS, RESIDENT)
   for (int i = 0; i < ITERATIONS; i++)
     strip.stages[i].rule = img_srad_rule (&pass, i, measures.level);
 
+  if (measures.gaps)
+#pragma unroll 1
+    for (; y < end; y += strip.ROWS)
+      strip.template advance<GAPS> (y);
+
   bool aligned = is_aligned (pass.from) && is_aligned (pass.to);
   int plain_end = aligned ? min (end, grid.height + 1 - strip.ROWS) : 0;
   for (; y < end; y += strip.ROWS) {
     if (y > strip.LAG - 2)
 #pragma unroll 1
       for (; y < plain_end; y += strip.ROWS)
-        strip.template advance<true> (y);
+        strip.template advance<PLAIN> (y);
     if (y < end)
-      strip.template advance<false> (y);
+      strip.template advance<BORDER> (y);
   }
   __pipeline_wait_prior (0);
+}
+
+template <int ITERATIONS>
+bool
+launch_image (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, float stall)
+{
+  static constexpr decltype (&diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>) kernels[2][2] = {
+    { diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>,
+        diffuse_image<ITERATIONS, false, IMG_SRAD_EXPONENTIAL> },
+    { diffuse_image<ITERATIONS, true, IMG_SRAD_RATIONAL>,
+        diffuse_image<ITERATIONS, true, IMG_SRAD_EXPONENTIAL> },
+  };
+
+  return launch_march (exec, kernels[pass->from.scaled][pass->coefficient], group, pass,
+      { STRIP_WIDTH<ITERATIONS>, 1, 3 * ITERATIONS, stall });
 }
 
 } // namespace
@@ -206,11 +234,6 @@ img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPa
 {
   if (group->grid.depth > 1)
     return img_srad_diffuse_volume_cuda (exec, group, pass);
-  if (pass->iterations <= 1)
-    return launch_march (exec, pass->from.scaled ? diffuse_image<1, true> : diffuse_image<1, false>,
-        group, pass, { STRIP_WIDTH<1>, 1, 3, 4 });
-  return launch_march (exec,
-      pass->from.scaled ? diffuse_image<IMG_SRAD_FUSED, true>
-                        : diffuse_image<IMG_SRAD_FUSED, false>,
-      group, pass, { STRIP_WIDTH<IMG_SRAD_FUSED>, 1, 3 * IMG_SRAD_FUSED, 0.3f });
+  return pass->iterations <= 1 ? launch_image<1> (exec, group, pass, 4)
+                               : launch_image<IMG_SRAD_FUSED> (exec, group, pass, 0.3f);
 }

@@ -94,9 +94,10 @@ struct Face {
 };
 
 inline __device__ Face
-make_face (float from, float to, float weight)
+make_face (float from, float to, float weight, bool gaps)
 {
-  return { to - from, (to - from) * weight };
+  float rise = img_srad_rise (from, to, gaps);
+  return { rise, rise * weight };
 }
 
 /* Launching */

@@ -146,7 +146,8 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
   const ImgSradSteps *steps = plan->steps;
   int fused = group->grid.depth > 1 || settings->mode == IMG_SRAD_Q0_ROI ? 1 : IMG_SRAD_FUSED;
   int passes = settings->iterations > 0 ? (int) img_div_up (settings->iterations, fused) : 1;
-  ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total) };
+  ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total),
+    .coefficient = settings->coefficient };
 
   pass.from = group->format == IMG_SRAD_FLOAT
       ? (ImgSradFrame){ (float *) buffers->in, group->grid.width }

@@ -31,6 +31,9 @@ typedef enum {
   IMG_SRAD_Q0_FIXED,
 } ImgSradMode;
 
+/* How the conductance falls once the local variation exceeds q0. */
+typedef enum { IMG_SRAD_RATIONAL, IMG_SRAD_EXPONENTIAL } ImgSradCoefficient;
+
 /* The samples first .. end - 1 along each axis. */
 typedef struct {
   int first[IMG_SRAD_AXES], end[IMG_SRAD_AXES];
@@ -40,6 +43,7 @@ typedef struct {
 typedef struct {
   int iterations;
   double lambda; /* the time step, 0 .. 1 */
+  ImgSradCoefficient coefficient;
   ImgSradMode mode;
   double q0; /* for IMG_SRAD_Q0_FIXED */
   double strength; /* multiplies q0^2 in every mode */

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
   int threads;
   Bench *benches;
-  double (*sums)[2]; /* of J and J^2, for each tile of an entry */
+  double (*sums)[3]; /* of J, J^2 and 1, for each tile of an entry */
 } Workspace;
 
 typedef struct {
@@ -176,15 +176,29 @@ survey_sample (
 }
 
 IMG_INLINE void
-iterate_along (int slowest, Tile tile, ImgSradGrid grid, ImgSradRule rule,
-    const float *restrict from, float *restrict conductance, float *restrict to)
+find_conductances (int slowest, bool gaps, ImgSradCoefficient coefficient, Tile tile,
+    ImgSradGrid grid, ImgSradRule rule, const float *restrict from, float *restrict conductance)
 {
   for (ptrdiff_t i = tile.begin; i < tile.end; i++) {
-    ImgSradSurvey survey = survey_sample (from + i, &tile, &grid, slowest, 0);
+    float sum = -0.0f, squares = -0.0f;
 
+#pragma GCC unroll 3
+    for (int axis = slowest; axis <= X; axis++) {
+      float behind = img_srad_rise (from[i], from[i - tile.step[axis]], gaps);
+      float ahead = img_srad_rise (from[i], from[i + tile.step[axis]], gaps);
+
+      sum += grid.weight[axis] * (behind + ahead);
+      squares += grid.weight[axis] * (behind * behind + ahead * ahead);
+    }
     conductance[i] = img_srad_conductance (
-        img_srad_moments (from[i], survey.sum, survey.squares, grid.total), rule);
+        img_srad_moments (from[i], sum, squares, grid.total), rule, coefficient);
   }
+}
+
+IMG_INLINE void
+add_fluxes (int slowest, bool gaps, Tile tile, ImgSradGrid grid, const float *restrict from,
+    const float *restrict conductance, float *restrict to)
+{
   for (ptrdiff_t i = tile.begin; i < tile.end; i++) {
     float value = from[i];
 
@@ -193,21 +207,36 @@ iterate_along (int slowest, Tile tile, ImgSradGrid grid, ImgSradRule rule,
       ptrdiff_t step = tile.step[axis];
 
       value += grid.weight[axis] *
-          (conductance[i] * (from[i - step] - from[i]) +
-              conductance[i + step] * (from[i + step] - from[i]));
+          (conductance[i] * img_srad_rise (from[i], from[i - step], gaps) +
+              conductance[i + step] * img_srad_rise (from[i], from[i + step], gaps));
     }
     to[i] = value;
   }
 }
 
-IMG_VECTORISED static void
-iterate_tile (const Tile *tile, const ImgSradGrid *grid, ImgSradRule rule, const float *from,
-    float *conductance, float *to)
+IMG_INLINE void
+iterate_along (int slowest, bool gaps, ImgSradCoefficient coefficient, const Tile *tile,
+    const ImgSradGrid *grid, ImgSradRule rule, const float *from, float *conductance, float *to)
 {
-  if (grid->depth > 1)
-    iterate_along (Z, *tile, *grid, rule, from, conductance, to);
+  if (coefficient == IMG_SRAD_RATIONAL)
+    find_conductances (slowest, gaps, IMG_SRAD_RATIONAL, *tile, *grid, rule, from, conductance);
   else
-    iterate_along (Y, *tile, *grid, rule, from, conductance, to);
+    find_conductances (slowest, gaps, IMG_SRAD_EXPONENTIAL, *tile, *grid, rule, from, conductance);
+  add_fluxes (slowest, gaps, *tile, *grid, from, conductance, to);
+}
+
+IMG_VECTORISED static void
+iterate_tile (const Tile *tile, const ImgSradGrid *grid, bool gaps, ImgSradCoefficient coefficient,
+    ImgSradRule rule, const float *from, float *conductance, float *to)
+{
+  if (grid->depth > 1 && gaps)
+    iterate_along (Z, true, coefficient, tile, grid, rule, from, conductance, to);
+  else if (grid->depth > 1)
+    iterate_along (Z, false, coefficient, tile, grid, rule, from, conductance, to);
+  else if (gaps)
+    iterate_along (Y, true, coefficient, tile, grid, rule, from, conductance, to);
+  else
+    iterate_along (Y, false, coefficient, tile, grid, rule, from, conductance, to);
 }
 
 IMG_INLINE void
@@ -308,19 +337,23 @@ IMG_VECTORISED static void
 sum_tile (const Tile *tile, const float *samples, double *sums)
 {
   const ImgSradBox *core = &tile->core;
-  double sum = 0, squares = 0;
+  double sum = 0, squares = 0, count = 0;
 
   for (int z = core->first[Z]; z < core->end[Z]; z++)
     for (int y = core->first[Y]; y < core->end[Y]; y++) {
       const float *row = samples + place (tile, z, y, core->first[X]);
-#pragma omp simd reduction(+ : sum, squares)
+#pragma omp simd reduction(+ : sum, squares, count)
       for (int x = 0; x < extent (core, X); x++) {
-        sum += row[x];
-        squares += (double) row[x] * row[x];
+        float value = isnan (row[x]) ? 0 : row[x], present = isnan (row[x]) ? 0 : 1;
+
+        sum += value;
+        squares += (double) value * value;
+        count += present;
       }
     }
   sums[0] = sum;
   sums[1] = squares;
+  sums[2] = count;
 }
 
 static bool
@@ -331,7 +364,7 @@ measure_variance (
   size_t tiles = count_tiles (&group->grid, region);
 
   for (int entry = 0; entry < group->entries && !img_cancelled (exec); entry++) {
-    double sum = 0, squares = 0;
+    double sum = 0, squares = 0, count = 0;
 
 #pragma omp parallel for num_threads(workspace->threads) if (tiles > 1)
     for (size_t index = 0; index < tiles; index++) {
@@ -344,8 +377,9 @@ measure_variance (
     for (size_t index = 0; index < tiles; index++) {
       sum += workspace->sums[index][0];
       squares += workspace->sums[index][1];
+      count += workspace->sums[index][2];
     }
-    group->measures[entry].level = img_srad_variance_level (sum, squares, region);
+    group->measures[entry].level = img_srad_variance_level (sum, squares, count);
   }
   return true;
 }
@@ -368,8 +402,9 @@ diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
     load_tile (&tile, group, pass->from, entry, bench->samples[0]);
     for (int i = 0; i < pass->iterations; i++) {
       fill_ghosts (&tile, bench->samples[i % 2]);
-      iterate_tile (&tile, &group->grid, img_srad_rule (pass, i, group->measures[entry].level),
-          bench->samples[i % 2], bench->conductance, bench->samples[1 - i % 2]);
+      iterate_tile (&tile, &group->grid, group->measures[entry].gaps, pass->coefficient,
+          img_srad_rule (pass, i, group->measures[entry].level), bench->samples[i % 2],
+          bench->conductance, bench->samples[1 - i % 2]);
     }
     store_tile (&tile, group, pass->to, entry, bench->samples[pass->iterations % 2]);
   }
@@ -393,7 +428,7 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   Bench *benches = img_alloc_host (exec, threads, sizeof *benches, what);
   float *floats = img_alloc_host (exec, 3 * length * threads, sizeof *floats, what);
   uint32_t *keys = img_alloc_host (exec, length * threads, sizeof *keys, what);
-  void *sums = img_alloc_host (exec, count_tiles (grid, &whole), sizeof (double[2]), what);
+  void *sums = img_alloc_host (exec, count_tiles (grid, &whole), sizeof (double[3]), what);
   if (!workspace || !benches || !floats || !keys || !sums)
     return NULL;
 

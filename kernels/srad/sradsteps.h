@@ -12,7 +12,11 @@
  *   c = min (1, z (1 + z) M / (V + z^2 M)),   J' = J + (lambda / W) sum c w d,
  *
  * where the face between two samples takes c from the one with the higher index. So an iteration
- * reaches one sample back and two forwards along each axis. */
+ * reaches one sample back and two forwards along each axis. The exponential coefficient is
+ *
+ *   c = min (1, exp (-(q^2 - z) / (z (1 + z)))).
+ *
+ * A sample that is not finite is a gap. It is held as NaN, and d is 0 across each of its faces. */
 #pragma once
 
 #include "kernels/srad/srad.h"
@@ -47,6 +51,7 @@ typedef struct {
 typedef struct {
   float gain, inverse_gain; /* the power of two that scales its samples */
   float level; /* z, but for a factor that is known in advance */
+  bool gaps; /* whether any sample is not finite */
 } ImgSradMeasures;
 
 /* Entries of float samples, one after the other. */
@@ -71,6 +76,7 @@ typedef struct {
   int iterations; /* 0 .. IMG_SRAD_FUSED for an image, 0 .. 1 for a volume */
   float factor[IMG_SRAD_FUSED];
   float step; /* lambda / W */
+  ImgSradCoefficient coefficient;
 } ImgSradPass;
 
 typedef struct {
@@ -136,30 +142,66 @@ img_srad_divide (float numerator, float denominator)
 #endif
 }
 
+/* 2^power, to within a few units in the last place, if that is at most 1. Else it is 1 or more, or
+ * NaN. */
+IMG_INLINE float
+img_srad_exp2 (float power)
+{
+  float result;
+#ifdef __CUDA_ARCH__
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
+#else
+  /* Unlike exp2f(), this vectorises. Stopping at 2^-80 keeps slow subnormal numbers out. */
+  float bounded = power <= -80 ? -80 : img_srad_at_most (power, 0);
+  int whole = (int) (bounded - 0.5f);
+  float u = (bounded - (float) whole) * 0.69314718f;
+  float tail = 1.0f / 24 + u * (1.0f / 120 + u * (1.0f / 720));
+  int32_t bits = power <= -80 ? 0 : (whole + 127) << 23;
+
+  memcpy (&result, &bits, sizeof result);
+  return result * (1 + u * (1 + u * (0.5f + u * (1.0f / 6 + u * tail))));
+#endif
+}
+
+IMG_INLINE bool
+img_srad_is_gap (float value)
+{
+  return !(fabsf (value) <= FLT_MAX);
+}
+
 /* What a sample offers towards the peak of its entry. */
 IMG_INLINE float
 img_srad_finite_size (float value)
 {
-  return fabsf (value) <= FLT_MAX ? fabsf (value) : 0;
+  return img_srad_is_gap (value) ? 0 : fabsf (value);
 }
 
 IMG_INLINE ImgSradMeasures
-img_srad_first_measures (float peak)
+img_srad_first_measures (float peak, bool gaps)
 {
   int exponent;
   (void) frexpf (peak, &exponent);
   /* The bound keeps the gain and its reciprocal normal numbers. */
   float gain = ldexpf (IMG_SRAD_CEILING, exponent < -100 ? 100 : -exponent);
-  ImgSradMeasures measures = { gain, 1 / gain, 1 };
+  ImgSradMeasures measures = { gain, 1 / gain, 1, gaps };
   return measures;
 }
 
-/* A sample as the iterations see it. One that is not finite counts as 0. */
+/* A sample as the iterations see it. The second term turns an infinity into NaN. */
 IMG_INLINE float
 img_srad_scale (float value, float gain)
 {
-  float scaled = value * gain;
-  return fabsf (scaled) <= 2 * IMG_SRAD_CEILING ? scaled : 0;
+  return value * gain + value * 0;
+}
+
+/* d from one sample to another. `gaps` is a constant, false if neither can be a gap. Nothing else
+ * in an iteration need know of gaps: their conductance comes out finite, and they stay NaN. */
+IMG_INLINE float
+img_srad_rise (float from, float to, bool gaps)
+{
+  float rise = to - from;
+  return gaps && isnan (rise) ? 0 : rise;
 }
 
 /* The constants of one iteration. */
@@ -167,6 +209,7 @@ typedef struct {
   float step; /* lambda / W */
   float numerator; /* step z (1 + z) */
   float z_squared;
+  float offset, slope; /* the exponential c step is 2^(offset - slope q^2) */
 } ImgSradRule;
 
 /* An iteration beyond the pass's last has step 0, and changes nothing. */
@@ -176,7 +219,8 @@ img_srad_rule (const ImgSradPass *pass, int iteration, float level)
   /* Beyond this, z^2 M could overflow, and c is 1 all but everywhere. */
   float z = img_srad_at_most (pass->factor[iteration] * level, 1e4f);
   float step = iteration < pass->iterations ? pass->step : 0;
-  ImgSradRule rule = { step, step * z * (1 + z), z * z };
+  float scale = 1.44269504f / (1 + z); /* log2 (e) */
+  ImgSradRule rule = { step, step * z * (1 + z), z * z, log2f (step) + scale, scale / z };
   return rule;
 }
 
@@ -193,12 +237,19 @@ img_srad_moments (float centre, float sum, float squares, float total)
   return moments;
 }
 
-/* c lambda / W. Where it is 0 / 0 the neighbourhood is flat, and any finite value will do. */
+/* c lambda / W. Where it is NaN the sample is a gap or its neighbourhood is flat, and any finite
+ * value will do. `coefficient` is a constant. */
 IMG_INLINE float
-img_srad_conductance (ImgSradMoments moments, ImgSradRule rule)
+img_srad_conductance (ImgSradMoments moments, ImgSradRule rule, ImgSradCoefficient coefficient)
 {
-  return img_srad_at_most (img_srad_divide (rule.numerator * moments.mean_squared,
-                               rule.z_squared * moments.mean_squared + moments.variance),
+  float variance = moments.variance, mean_squared = moments.mean_squared;
+
+  if (coefficient == IMG_SRAD_RATIONAL)
+    return img_srad_at_most (
+        img_srad_divide (rule.numerator * mean_squared, rule.z_squared * mean_squared + variance),
+        rule.step);
+  return img_srad_at_most (
+      img_srad_exp2 (rule.offset - rule.slope * img_srad_divide (variance, mean_squared)),
       rule.step);
 }
 
@@ -219,7 +270,7 @@ img_srad_threshold (ImgSradFormat format)
 IMG_INLINE ImgSradSurvey
 img_srad_survey (ImgSradSurvey survey, float centre, float neighbour, float weight, float threshold)
 {
-  float difference = neighbour - centre;
+  float difference = img_srad_rise (centre, neighbour, true);
   float contrast = fabsf (difference) - threshold * img_srad_at_most (centre, neighbour);
 
   survey.sum += weight * difference;
@@ -261,14 +312,11 @@ img_srad_median_level (uint32_t key, ImgSradFormat format)
   return format == IMG_SRAD_GREY8 ? img_srad_at_most (2 * median, 0.03f) : median;
 }
 
-/* z = variance / mean^2, from the sums of J and J^2 over a region. */
+/* z = variance / mean^2, from the sums of J and J^2 over the `count` samples of a region that are
+ * not gaps. */
 IMG_INLINE float
-img_srad_variance_level (double sum, double squares, const ImgSradBox *region)
+img_srad_variance_level (double sum, double squares, double count)
 {
-  double count = 1;
-
-  for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
-    count *= region->end[axis] - region->first[axis];
   double excess = count * squares - sum * sum;
   return excess > 0 ? img_srad_at_most ((float) (excess / (sum * sum)), FLT_MAX) : 0;
 }

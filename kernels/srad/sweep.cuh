@@ -19,19 +19,20 @@ using Count = unsigned long long;
 struct Tally {
   unsigned finished; /* blocks */
   unsigned peak; /* the bits of a float that is not negative, which sort as it does */
+  unsigned gaps; /* whether a sample was not finite */
   unsigned chosen; /* the bins that hold the median, so far */
   Count rank; /* of the median within them */
   Count bins[IMG_SRAD_BINS];
 };
 
 struct Sums {
-  double values, squares;
+  double values, squares, count;
 };
 
 static inline __device__ Sums
 operator+ (Sums a, Sums b)
 {
-  return { a.values + b.values, a.squares + b.squares };
+  return { a.values + b.values, a.squares + b.squares, a.count + b.count };
 }
 
 struct Workspace {

@@ -27,7 +27,8 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
       [&] (int z, int y, int x) { return img_srad_row (frame, &group.grid, entry, z, y)[x]; },
       [&] (int, int, int, float sample) {
         double value = img_srad_scale (sample, gain);
-        sums = sums + Sums{ value, value * value };
+        if (!img_srad_is_gap (sample))
+          sums = sums + Sums{ value, value * value, 1 };
       });
   sums = Reduce (storage).Reduce (sums, add);
   if (threadIdx.x == 0)
@@ -37,10 +38,12 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
 
   sums = {};
   for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
-    sums = sums + Sums{ __ldcg (&parts[block].values), __ldcg (&parts[block].squares) };
+    sums = sums +
+        Sums{ __ldcg (&parts[block].values), __ldcg (&parts[block].squares),
+          __ldcg (&parts[block].count) };
   sums = Reduce (storage).Reduce (sums, add);
   if (threadIdx.x == 0)
-    group.measures[entry].level = img_srad_variance_level (sums.values, sums.squares, &region);
+    group.measures[entry].level = img_srad_variance_level (sums.values, sums.squares, sums.count);
 }
 
 } // namespace

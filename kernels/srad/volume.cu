@@ -14,26 +14,28 @@ constexpr int TILE_WIDTH = WARP - 3, TILE_HEIGHT = 8, TILE_ROWS = TILE_HEIGHT + 
 /* Takes plane z, and leaves in rows 1 .. TILE_HEIGHT plane z - 2 of the next iterate. */
 __device__ __forceinline__ void
 advance_tile (Trail (&trails)[TILE_ROWS], float (&plane)[TILE_ROWS], const ImgSradGrid &grid,
-    ImgSradRule rule)
+    ImgSradRule rule, ImgSradCoefficient coefficient)
 {
   float weight_x = grid.weight[IMG_SRAD_X], weight_y = grid.weight[IMG_SRAD_Y];
-  Face above = make_face (trails[0].centre, trails[1].centre, weight_y);
+  Face above = make_face (trails[0].centre, trails[1].centre, weight_y, true);
 
   trails[0].centre = plane[0];
 #pragma unroll
   for (int i = 1; i < TILE_ROWS - 1; i++) {
     Trail &trail = trails[i];
-    Face left = make_face (__shfl_up_sync (ALL_LANES, trail.centre, 1), trail.centre, weight_x);
-    Face right = make_face (trail.centre, __shfl_down_sync (ALL_LANES, trail.centre, 1), weight_x);
-    Face below = make_face (trail.centre, trails[i + 1].centre, weight_y);
-    float rise = plane[i] - trail.centre;
+    Face left =
+        make_face (__shfl_up_sync (ALL_LANES, trail.centre, 1), trail.centre, weight_x, true);
+    Face right =
+        make_face (trail.centre, __shfl_down_sync (ALL_LANES, trail.centre, 1), weight_x, true);
+    Face below = make_face (trail.centre, trails[i + 1].centre, weight_y, true);
+    float rise = img_srad_rise (trail.centre, plane[i], true);
     float behind = trail.rise + left.weighted + above.weighted;
     float squares = trail.rise * trail.rise + left.weighted * left.rise +
         right.weighted * right.rise + above.weighted * above.rise + below.weighted * below.rise +
         rise * rise;
     float sum = right.weighted + below.weighted - behind + rise;
-    float conductance =
-        img_srad_conductance (img_srad_moments (trail.centre, sum, squares, grid.total), rule);
+    float conductance = img_srad_conductance (
+        img_srad_moments (trail.centre, sum, squares, grid.total), rule, coefficient);
     float finished = trail.unfinished + conductance * trail.rise;
 
     trails[i - 1].unfinished += conductance * above.weighted;
@@ -48,6 +50,7 @@ advance_tile (Trail (&trails)[TILE_ROWS], float (&plane)[TILE_ROWS], const ImgSr
   trails[TILE_ROWS - 1].centre = plane[TILE_ROWS - 1];
 }
 
+template <ImgSradCoefficient COEFFICIENT>
 __global__ void
 __launch_bounds__ (THREADS, RESIDENT)
     diffuse_volume (const ImgSradGroup group, const ImgSradPass pass, const Division division)
@@ -89,7 +92,7 @@ __launch_bounds__ (THREADS, RESIDENT)
     if (!pass.from.scaled)
       for (float &value : plane)
         value = img_srad_scale (value, measures.gain);
-    advance_tile (trails, plane, grid, rule);
+    advance_tile (trails, plane, grid, rule, COEFFICIENT);
     if (z - 2 < task.first)
       continue;
 
@@ -107,5 +110,8 @@ __launch_bounds__ (THREADS, RESIDENT)
 bool
 img_srad_diffuse_volume_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
-  return launch_march (exec, diffuse_volume, group, pass, { TILE_WIDTH, TILE_HEIGHT, 3, 2 });
+  return launch_march (exec,
+      pass->coefficient == IMG_SRAD_RATIONAL ? diffuse_volume<IMG_SRAD_RATIONAL>
+                                             : diffuse_volume<IMG_SRAD_EXPONENTIAL>,
+      group, pass, { TILE_WIDTH, TILE_HEIGHT, 3, 2 });
 }

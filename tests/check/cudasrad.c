@@ -328,25 +328,6 @@ GST_START_TEST (test_flat_input_is_kept)
 }
 GST_END_TEST
 
-GST_START_TEST (test_non_finite_samples_count_as_zero)
-{
-  static const gfloat samples[] = { NAN, INFINITY, -INFINITY };
-  const gchar *caps = __i__ ? FLOATS "axes=z:y:x,z=5,y=6,x=7" : FLOATS "axes=y:x,y=13,x=17";
-  g_autoptr (GstImgArray) spoilt = make_speckle (caps);
-  g_autoptr (GstImgArray) clean = make_speckle (caps);
-
-  for (gsize i = 0; i < G_N_ELEMENTS (samples); i++) {
-    ((gfloat *) spoilt->data)[50 * i] = samples[i];
-    ((gfloat *) clean->data)[50 * i] = 0;
-  }
-  for (Mode mode = AUTO; mode <= FIXED; mode++) {
-    g_autoptr (GstImgArray) out = apply (spoilt, &(Settings){ mode, 5, 0.8, 1 });
-    g_autoptr (GstImgArray) expected = apply (clean, &(Settings){ mode, 5, 0.8, 1 });
-    assert_same (out, expected);
-  }
-}
-GST_END_TEST
-
 static guint8 *
 pixel (const GstImgArray *frame, gint component, gint x, gint y)
 {
@@ -509,7 +490,6 @@ cudasrad_suite (void)
   tcase_add_test (tests, test_regions);
   tcase_add_loop_test (tests, test_any_scale, 0, 2);
   tcase_add_loop_test (tests, test_flat_input_is_kept, 0, 2);
-  tcase_add_loop_test (tests, test_non_finite_samples_count_as_zero, 0, 2);
   tcase_add_loop_test (
       tests, test_video_luma_is_filtered_and_colour_kept, 0, G_N_ELEMENTS (formats));
   tcase_add_test (tests, test_every_grey_level_survives);
