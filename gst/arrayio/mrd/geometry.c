@@ -93,7 +93,7 @@ gst_img_mrd_slices_sort (GstImgMrdSlice *slices, guint count)
   if (!shared_frame (slices, count, &frame) || !isnan (pitch_of (slices, count, frame.unit[2])))
     return;
   g_autofree GstImgMrdSlice *sorted = g_memdup2 (slices, count * sizeof *slices);
-  g_qsort_with_data (sorted, (gint) count, sizeof *sorted, compare_heights, frame.unit[2]);
+  qsort_r (sorted, count, sizeof *sorted, compare_heights, frame.unit[2]);
   if (pitch_of (sorted, count, frame.unit[2]) > 0)
     memcpy (slices, sorted, count * sizeof *slices);
 }
