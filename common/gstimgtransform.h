@@ -88,7 +88,7 @@ void gst_img_transform_class_describe (GstImgTransformClass *klass, const gchar 
     const GstImgProperty *table);
 
 /* For a shape rule that has a choice: what downstream takes of the source pad's template, best
- * first. Borrowed, and never empty. */
+ * first and without memory features. Borrowed, and never empty. */
 const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
 
 /* For prepare(): how many inputs are held back before an output, for the latency query. */

@@ -57,6 +57,7 @@ stream_of (GstMemory *memory)
 static GstBufferPool *
 new_pool (GstObject *context, GstCaps *caps, guint size)
 {
+  gst_cuda_memory_init_once ();
   GstBufferPool *pool = gst_cuda_buffer_pool_new (GST_CUDA_CONTEXT (context));
   GstStructure *config = gst_buffer_pool_get_config (pool);
 

@@ -45,6 +45,21 @@ renew_info (GstImgInfo **kept, GstImgInfo **fresh)
   **fresh = old;
 }
 
+/* What a shape rule may choose from. Where the memory lies is not its concern. */
+static GstCaps *
+find_choices (GstCaps *wanted, GstCaps *template, gboolean has_device)
+{
+  GstCaps *choices = gst_caps_intersect_full (wanted, template, GST_CAPS_INTERSECT_FIRST);
+
+  if (!has_device)
+    choices = gst_img_caps_without_device (choices);
+  if (gst_caps_is_empty (choices))
+    gst_caps_replace (&choices, template);
+  choices = gst_caps_make_writable (choices);
+  gst_caps_set_features_simple (choices, NULL);
+  return choices;
+}
+
 /* Applies the shape rule to `in_caps`. Plans survive if nothing but origins has changed. */
 static gboolean
 work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
@@ -54,13 +69,13 @@ work_out_caps (GstImgTransform *self, GstCaps *in_caps, GError **error)
   GstPad *pad = GST_BASE_TRANSFORM_SRC_PAD (self);
   g_autoptr (GstCaps) template = gst_pad_get_pad_template_caps (pad);
   g_autoptr (GstCaps) wanted = gst_pad_peer_query_caps (pad, NULL);
-  g_autoptr (GstCaps) usable = gst_caps_intersect_full (wanted, template, GST_CAPS_INTERSECT_FIRST);
   g_autoptr (GstImgInfo) in = gst_img_info_from_caps (in_caps, error);
 
   if (!in)
     return FALSE;
   g_autoptr (GstImgInfo) out = gst_img_info_copy (in);
-  gst_caps_replace (&priv->downstream, gst_caps_is_empty (usable) ? template : usable);
+  gst_clear_caps (&priv->downstream);
+  priv->downstream = find_choices (wanted, template, priv->engine.device != NULL);
   if (!klass->shape (self, in, out, error) || !gst_img_info_validate (out, error))
     return FALSE;
   g_autoptr (GstCaps) out_caps =
