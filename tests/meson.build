@@ -44,6 +44,7 @@ checks = [
   'openholo',
   'ply',
   'rgbdpoints',
+  'sradvideo',
   'transform',
 ]
 foreach name : checks

@@ -4,9 +4,9 @@
  * SECTION:element-cudasrad
  * @title: cudasrad
  *
- * Smooths speckle and keeps edges, by speckle reducing anisotropic diffusion. Takes 8-bit video,
- * whose luma it filters, and float or complex images and volumes, whose filtered magnitude it
- * gives.
+ * Smooths speckle and keeps edges, by speckle reducing anisotropic diffusion. Takes grey, YUV and
+ * RGB video, whose brightness it filters, and float or complex images and volumes, whose filtered
+ * magnitude it gives.
  *
  * |[
  * gst-launch-1.0 arraytestsrc pattern=speckle ! cudasrad ! cudarender ! videoconvert ! \
@@ -21,9 +21,14 @@
 GST_DEBUG_CATEGORY_STATIC (srad_debug);
 #define GST_CAT_DEFAULT srad_debug
 
-/* The formats whose first plane is 8-bit luma and nothing else. */
+/* Those that find_layout() can describe. */
 #define VIDEO_FORMATS \
-  "{ GRAY8, I420, YV12, NV12, NV21, Y42B, NV16, NV61, Y444, NV24, Y41B, YUV9, YVU9, A420 }"
+  "{ GRAY8, I420, YV12, NV12, NV21, Y42B, NV16, NV61, Y444, NV24, Y41B, YUV9, YVU9, A420, " \
+  "YUY2, UYVY, YVYU, VYUY, AYUV, VUYA, v308, IYU2, " \
+  "RGBA, BGRA, ARGB, ABGR, RGBx, BGRx, xRGB, xBGR, RGB, BGR, RGBP, BGRP, GBR, GBRA, " \
+  "GRAY16_LE, GRAY16_BE, P010_10LE, P012_LE, P016_LE, I420_10LE, I420_12LE, I422_10LE, " \
+  "I422_12LE, Y444_10LE, Y444_12LE, Y444_16LE, AYUV64, " \
+  "GBR_10LE, GBR_12LE, ARGB64, RGBA64_LE, RGBA64_BE, BGRA64_LE }"
 #define CAPS GST_IMG_ARRAY_CAPS "; " GST_VIDEO_CAPS_MAKE (VIDEO_FORMATS)
 
 #define GST_IMG_TYPE_SRAD (gst_img_srad_get_type ())
@@ -123,7 +128,7 @@ describe_input (const GstImgInfo *in, ImgSradParams *params, GError **error)
 {
   if (!in->is_video)
     return describe_array (in, params, error);
-  *params = (ImgSradParams){ IMG_SRAD_GREY8, 1,
+  *params = (ImgSradParams){ IMG_SRAD_VIDEO, 1,
     { 1, GST_VIDEO_INFO_HEIGHT (&in->video), GST_VIDEO_INFO_WIDTH (&in->video) }, { 1, 1, 1 } };
   return TRUE;
 }
@@ -194,30 +199,44 @@ find_region (GstImgSrad *self, ImgSradBox *region, GError **error)
   return TRUE;
 }
 
-static ImgSradBuffers
-video_plane (const GstImgJob *job, guint plane)
+static ImgSradLayout
+find_layout (const GstVideoFormatInfo *format)
 {
-  return (ImgSradBuffers){ job->in.planes[plane], job->out.planes[plane], job->in.strides[plane],
-    job->out.strides[plane] };
+  const gboolean is_rgb = GST_VIDEO_FORMAT_INFO_IS_RGB (format);
+  ImgSradLayout layout = { .bytes = format->pixel_stride[0],
+    .planes = is_rgb && format->n_planes > 1 ? IMG_SRAD_COLOURS : 1,
+    .depth = (gint) format->depth[0],
+    .swapped = format->format == GST_VIDEO_FORMAT_GRAY16_BE ||
+        format->format == GST_VIDEO_FORMAT_RGBA64_BE,
+    .may_be_shallower = GST_VIDEO_FORMAT_INFO_IS_GRAY (format) && format->depth[0] == 16 };
+
+  for (gint i = 0; i < IMG_SRAD_COLOURS; i++) {
+    const gint c = is_rgb ? i : GST_VIDEO_COMP_Y;
+
+    layout.shift[i] =
+        (gint) (8 * (format->plane[c] * layout.bytes + format->poffset[c]) + format->shift[c]);
+  }
+  return layout;
 }
 
-static gboolean
-copy_colour (const GstImgJob *job)
+static ImgSradVideo
+describe_video (const GstImgJob *job)
 {
-  const GstVideoInfo *video = &job->in.info->video;
+  const GstVideoInfo *info = &job->in.info->video;
+  ImgSradVideo video = { find_layout (info->finfo), (gint) GST_VIDEO_INFO_N_PLANES (info) };
 
-  for (guint plane = 1; plane < GST_VIDEO_INFO_N_PLANES (video); plane++) {
-    ImgSradBuffers buffers = video_plane (job, plane);
-    gint components[GST_VIDEO_MAX_COMPONENTS];
+  for (gint i = 0; i < video.planes; i++)
+    video.plane[i] = (ImgSradPlane){ job->in.planes[i], job->out.planes[i], job->in.strides[i],
+      job->out.strides[i] };
+  for (guint c = 0; c < GST_VIDEO_INFO_N_COMPONENTS (info); c++) {
+    ImgSradPlane *plane = &video.plane[GST_VIDEO_INFO_COMP_PLANE (info, c)];
+    gsize bytes =
+        (gsize) GST_VIDEO_INFO_COMP_WIDTH (info, c) * GST_VIDEO_INFO_COMP_PSTRIDE (info, c);
 
-    gst_video_format_info_component (video->finfo, plane, components);
-    gsize row_bytes = (gsize) GST_VIDEO_INFO_COMP_WIDTH (video, components[0]) *
-        GST_VIDEO_INFO_COMP_PSTRIDE (video, components[0]);
-    gsize rows = GST_VIDEO_INFO_COMP_HEIGHT (video, components[0]);
-    if (!IMG_TABLE (img_srad, job->exec)->copy_plane (job->exec, &buffers, row_bytes, rows))
-      return FALSE;
+    plane->row_bytes = MAX (plane->row_bytes, bytes);
+    plane->rows = GST_VIDEO_INFO_COMP_HEIGHT (info, c);
   }
-  return TRUE;
+  return video;
 }
 
 static gboolean
@@ -225,13 +244,13 @@ gst_img_srad_process (GstImgTransform *base, const GstImgJob *job, GError **erro
 {
   GstImgSrad *self = GST_IMG_SRAD (base);
   ImgSradBuffers buffers = { job->in.data, job->out.data };
+  ImgSradVideo video;
 
   if (!find_region (self, &self->settings.region, error))
     return FALSE;
   if (job->in.info->is_video) {
-    buffers = video_plane (job, 0);
-    if (!copy_colour (job))
-      return FALSE;
+    video = describe_video (job);
+    buffers.video = &video;
   }
   return IMG_TABLE (img_srad, job->exec)->run (job->exec, self->plan, &self->settings, &buffers);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* SRAD's input and output on the GPU. */
+/* Takes in arrays on the GPU: their magnitudes, peaks and gaps. */
 
 #include "kernels/srad/convert.h"
 #include "kernels/srad/sweep.cuh"
@@ -27,25 +27,21 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
       img_srad_whole (&grid),
       [&] (int z, int y, int x) {
         size_t row = (size_t (entry) * grid.depth + z) * grid.height + y;
-        if constexpr (FORMAT == IMG_SRAD_GREY8)
-          return (static_cast<const uint8_t *> (buffers.in) + y * buffers.in_stride)[x];
-        else if constexpr (FORMAT == IMG_SRAD_COMPLEX)
+        if constexpr (FORMAT == IMG_SRAD_COMPLEX)
           return (static_cast<const float2 *> (buffers.in) + row * grid.width)[x];
         else
           return (static_cast<const float *> (buffers.in) + row * grid.width)[x];
       },
       [&] (int z, int y, int x, auto sample) {
         float value;
-        if constexpr (FORMAT == IMG_SRAD_GREY8)
-          value = img_srad_from_grey (sample);
-        else if constexpr (FORMAT == IMG_SRAD_COMPLEX)
+        if constexpr (FORMAT == IMG_SRAD_COMPLEX)
           value = hypotf (sample.x, sample.y);
         else
           value = sample;
         if (FORMAT != IMG_SRAD_FLOAT)
           img_srad_row (to, &grid, entry, z, y)[x] = value;
         peak = fmaxf (peak, img_srad_finite_size (value));
-        gaps |= FORMAT != IMG_SRAD_GREY8 && img_srad_is_gap (value);
+        gaps |= img_srad_is_gap (value);
       });
 
   Tally &tally = tallies[entry];
@@ -59,49 +55,16 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
         __uint_as_float (atomicExch (&tally.peak, 0)), atomicExch (&tally.gaps, 0));
 }
 
-__global__ void
-__launch_bounds__ (THREADS, BLOCKS_EACH)
-    encode_samples (ImgSradGrid grid, ImgSradFrame from, ImgSradBuffers buffers)
-{
-  await_previous_kernel ();
-  for_each_sample<PLAIN_READS> (
-      img_srad_whole (&grid),
-      [&] (int, int y, int x) { return img_srad_row (from, &grid, 0, 0, y)[x]; },
-      [&] (int, int y, int x, float value) {
-        (static_cast<uint8_t *> (buffers.out) + y * buffers.out_stride)[x] =
-            img_srad_to_grey (value);
-      });
-}
-
 } // namespace
 
 bool
 img_srad_decode_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradBuffers *buffers, ImgSradFrame to)
 {
-  auto kernel = group->format == IMG_SRAD_GREY8 ? decode_samples<IMG_SRAD_GREY8>
-      : group->format == IMG_SRAD_COMPLEX       ? decode_samples<IMG_SRAD_COMPLEX>
-                                                : decode_samples<IMG_SRAD_FLOAT>;
+  auto kernel = group->format == IMG_SRAD_COMPLEX ? decode_samples<IMG_SRAD_COMPLEX>
+                                                  : decode_samples<IMG_SRAD_FLOAT>;
 
   return launch (exec, "SRAD's input", kernel,
       blocks_for (exec, group, img_srad_whole (&group->grid), PLAIN_READS), THREADS, *group,
       *buffers, to, workspace_of (group).tallies);
-}
-
-bool
-img_srad_encode_cuda (
-    ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradBuffers *buffers)
-{
-  return launch (exec, "SRAD's output", encode_samples,
-      blocks_for (exec, group, img_srad_whole (&group->grid), PLAIN_READS), THREADS, group->grid,
-      from, *buffers);
-}
-
-bool
-img_srad_copy_plane_cuda (ImgExec *exec, const ImgSradBuffers *plane, size_t row_bytes, size_t rows)
-{
-  return img_cuda_check (exec,
-      cudaMemcpy2DAsync (plane->out, plane->out_stride, plane->in, plane->in_stride, row_bytes,
-          rows, cudaMemcpyDeviceToDevice, img_stream (exec)),
-      "the copy of a colour plane");
 }

@@ -2,41 +2,10 @@
 
 /* The median of q^2 on the GPU, selected by histograms of its bits. */
 
-#include "kernels/srad/sweep.cuh"
-
-#include <cub/block/block_scan.cuh>
+#include "kernels/srad/median.cuh"
 
 namespace
 {
-
-/* For a whole block: narrows the median down to one of the bins that a round has filled. */
-__device__ void
-choose_bin (Tally &tally, int round, uint32_t chosen, ImgSradFormat format, float *level)
-{
-  using Scan = cub::BlockScan<Count, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ Scan::TempStorage storage;
-  constexpr int EACH = IMG_SRAD_BINS / THREADS;
-  Count *bins = tally.bins + threadIdx.x * EACH;
-  Count counts[EACH], mine = 0, below, total, rank = tally.rank;
-
-  for (int i = 0; i < EACH; i++)
-    mine += counts[i] = __ldcg (bins + i);
-  Scan (storage).ExclusiveSum (mine, below, total);
-  if (round == 0)
-    rank = (total - 1) / 2;
-  if (total == 0 && threadIdx.x == 0)
-    *level = 0, tally.chosen = 0;
-
-  for (int i = 0; i < EACH; below += counts[i++]) {
-    bins[i] = 0;
-    if (rank < below || rank - below >= counts[i])
-      continue;
-    tally.chosen = chosen * IMG_SRAD_BINS + threadIdx.x * EACH + i;
-    tally.rank = rank - below;
-    if (round == IMG_SRAD_ROUNDS - 1)
-      *level = img_srad_median_level (tally.chosen, format);
-  }
-}
 
 template <bool VOLUME>
 __global__ void
@@ -48,9 +17,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) count_keys (
   int entry = blockIdx.y;
   Tally &tally = tallies[entry];
 
-  for (int bin = threadIdx.x; bin < IMG_SRAD_BINS; bin += THREADS)
-    bins[bin] = 0;
-  __syncthreads ();
+  clear_bins (bins);
   await_previous_kernel ();
 
   float gain = group.measures[entry].gain, threshold = img_srad_threshold (group.format);
@@ -78,12 +45,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) count_keys (
           atomicAdd (&bins[bin], 1);
       });
 
-  __syncthreads ();
-  for (int bin = threadIdx.x; bin < IMG_SRAD_BINS; bin += THREADS)
-    if (bins[bin])
-      atomicAdd (&tally.bins[bin], Count (bins[bin]));
-  if (is_last_block (tally))
-    choose_bin (tally, round, chosen, group.format, &group.measures[entry].level);
+  finish_round (bins, tally, round, chosen, group.format, &group.measures[entry].level);
 }
 
 } // namespace

@@ -67,7 +67,7 @@ allocate_scratch (ImgExec *exec, ImgSradPlan *plan)
   const ImgSradGroup *group = &plan->group;
   size_t rows = (size_t) group->entries * group->grid.depth * group->grid.height;
   size_t row_bytes = plan->pitch * sizeof (float);
-  bool output_serves = group->format != IMG_SRAD_GREY8 && plan->pitch == (size_t) group->grid.width;
+  bool output_serves = group->format != IMG_SRAD_VIDEO && plan->pitch == (size_t) group->grid.width;
 
   for (int i = output_serves ? 1 : 0; i < 2; i++) {
     plan->scratch[i] = img_alloc (exec, rows, row_bytes, "a scratch frame");
@@ -134,9 +134,24 @@ frame_before (const ImgSradPlan *plan, int remaining, float *out)
 {
   float *scratch = plan->scratch[remaining % 2];
 
-  if (remaining == 0 && plan->group.format != IMG_SRAD_GREY8)
+  if (remaining == 0 && plan->group.format != IMG_SRAD_VIDEO)
     return (ImgSradFrame){ out, plan->group.grid.width, false };
   return (ImgSradFrame){ scratch ? scratch : out, plan->pitch, remaining > 0 };
+}
+
+/* Takes the input into `to`, and measures the median over `region` unless that is NULL. */
+static bool
+begin (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
+    const ImgSradBuffers *buffers, ImgSradFrame to, const ImgSradBox *region)
+{
+  const ImgSradSteps *steps = plan->steps;
+
+  if (group->format == IMG_SRAD_VIDEO) {
+    ImgSradFrame spare = { plan->scratch[to.data == plan->scratch[0]], plan->pitch };
+    return steps->decode_video (exec, group, buffers->video, to, spare, region);
+  }
+  return steps->decode (exec, group, buffers, to) &&
+      (!region || steps->measure_median (exec, group, to, region));
 }
 
 static bool
@@ -153,10 +168,8 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
       ? (ImgSradFrame){ (float *) buffers->in, group->grid.width }
       : frame_before (plan, passes, buffers->out);
   pass.from.scaled = false;
-  if (!steps->decode (exec, group, buffers, pass.from))
-    return false;
-  if (settings->mode == IMG_SRAD_Q0_AUTO &&
-      !steps->measure_median (exec, group, pass.from, &settings->region))
+  if (!begin (exec, plan, group, buffers, pass.from,
+          settings->mode == IMG_SRAD_Q0_AUTO ? &settings->region : NULL))
     return false;
 
   for (int done = 0; passes-- > 0 && !img_cancelled (exec); done += fused) {
@@ -171,8 +184,8 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
       return false;
     pass.from = pass.to;
   }
-  return group->format != IMG_SRAD_GREY8 || img_cancelled (exec) ||
-      steps->encode (exec, group, pass.from, buffers);
+  return group->format != IMG_SRAD_VIDEO || img_cancelled (exec) ||
+      steps->encode_video (exec, group, pass.from, buffers->video);
 }
 
 bool
@@ -187,10 +200,11 @@ img_srad_run (ImgExec *exec, const ImgSradPlan *plan, const ImgSradSettings *set
     ordered.region.first[axis] = settings->region.first[plan->axes[axis]];
     ordered.region.end[axis] = settings->region.end[plan->axes[axis]];
   }
+  if (group.format == IMG_SRAD_VIDEO)
+    return run_group (exec, plan, &group, &ordered, buffers);
   for (size_t first = 0; first < plan->entries && !img_cancelled (exec); first += group.entries) {
     ImgSradBuffers part = *buffers;
 
-    /* Video has one entry, so these offsets are those of arrays. */
     part.in = (const char *) buffers->in + first * in_floats * sizeof (float);
     part.out = (char *) buffers->out + first * plan->samples * sizeof (float);
     if (plan->entries - first < (size_t) group.entries)

@@ -4,6 +4,7 @@
 
 #include "kernels/srad/convert.h"
 #include "kernels/srad/sweep.cuh"
+#include "kernels/srad/video.h"
 
 namespace
 {
@@ -29,11 +30,12 @@ ImgSradPlan *
 create (ImgExec *exec, const ImgSradParams *params)
 {
   static const ImgSradSteps steps = { prepare, img_srad_decode_cuda, img_srad_measure_median_cuda,
-    img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_srad_encode_cuda };
+    img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_srad_decode_video_cuda,
+    img_srad_encode_video_cuda };
 
   return img_srad_create (exec, params, &steps);
 }
 
 } // namespace
 
-const ImgSradTable img_srad_cuda = { create, img_srad_run, img_srad_copy_plane_cuda };
+const ImgSradTable img_srad_cuda = { create, img_srad_run };

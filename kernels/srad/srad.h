@@ -14,7 +14,7 @@ enum { IMG_SRAD_Z, IMG_SRAD_Y, IMG_SRAD_X, IMG_SRAD_AXES };
 typedef enum {
   IMG_SRAD_FLOAT, /* linear amplitudes in and out */
   IMG_SRAD_COMPLEX, /* ImgComplex in, the filtered magnitude out */
-  IMG_SRAD_GREY8, /* log-compressed levels p in and out; what diffuses is exp (p / 255) */
+  IMG_SRAD_VIDEO, /* log-compressed brightness p in and out; what diffuses is exp (p / white) */
 } ImgSradFormat;
 
 typedef struct {
@@ -50,11 +50,38 @@ typedef struct {
   ImgSradBox region; /* not empty, and inside the image */
 } ImgSradSettings;
 
-/* Arrays are dense, and their strides are not read. */
+enum { IMG_SRAD_COLOURS = 3, IMG_SRAD_PLANES = 4 };
+
+/* Where a pixel keeps its brightness. Its bytes in each plane, one plane after the other, are read
+ * as one little-endian number. */
+typedef struct {
+  int bytes, planes; /* 1, 2, 3, 4 or 8 bytes in 1 plane, or 1 or 2 in each of 3 */
+  bool swapped; /* whether each pair of bytes is big-endian */
+  int depth; /* the bits of a component: 8, or up to 16 with 2 or 8 bytes */
+  int shift[IMG_SRAD_COLOURS]; /* the lowest bit of red, green and blue, or of luma three times */
+  bool may_be_shallower; /* 16-bit grey, whose white is found from each frame */
+} ImgSradLayout;
+
+typedef struct {
+  const uint8_t *in;
+  uint8_t *out;
+  ptrdiff_t in_stride, out_stride; /* bytes from one row to the next */
+  size_t row_bytes;
+  int rows;
+} ImgSradPlane;
+
+/* The first layout.planes are filtered, and the others copied. */
+typedef struct {
+  ImgSradLayout layout;
+  int planes;
+  ImgSradPlane plane[IMG_SRAD_PLANES];
+} ImgSradVideo;
+
+/* Dense arrays, or video. */
 typedef struct {
   const void *in;
   void *out;
-  ptrdiff_t in_stride, out_stride; /* bytes from one row of video to the next */
+  const ImgSradVideo *video;
 } ImgSradBuffers;
 
 typedef struct ImgSradPlan ImgSradPlan;
@@ -63,8 +90,6 @@ typedef struct {
   ImgSradPlan *(*create) (ImgExec *exec, const ImgSradParams *params);
   bool (*run) (ImgExec *exec, const ImgSradPlan *plan, const ImgSradSettings *settings,
       const ImgSradBuffers *buffers);
-  /* Carries over a plane of video that is not filtered. */
-  bool (*copy_plane) (ImgExec *exec, const ImgSradBuffers *plane, size_t row_bytes, size_t rows);
 } ImgSradTable;
 
 extern const ImgSradTable img_srad_cpu, img_srad_cuda;

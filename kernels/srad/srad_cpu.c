@@ -8,6 +8,7 @@
  * the ghosts are wrong, but the error does not get through the halo. */
 
 #include "kernels/srad/convert.h"
+#include "kernels/srad/video.h"
 
 #include <omp.h>
 
@@ -411,6 +412,14 @@ diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
   return true;
 }
 
+static bool
+decode_video (ImgExec *exec, const ImgSradGroup *group, const ImgSradVideo *video, ImgSradFrame to,
+    ImgSradFrame spare, const ImgSradBox *region)
+{
+  img_srad_decode_video_cpu (group, video, to);
+  return !region || measure_median (exec, group, to, region);
+}
+
 static void *
 prepare (ImgExec *exec, const ImgSradGroup *group)
 {
@@ -442,9 +451,9 @@ static ImgSradPlan *
 create (ImgExec *exec, const ImgSradParams *params)
 {
   static const ImgSradSteps steps = { prepare, img_srad_decode_cpu, measure_median,
-    measure_variance, diffuse, img_srad_encode_cpu };
+    measure_variance, diffuse, decode_video, img_srad_encode_video_cpu };
 
   return img_srad_create (exec, params, &steps);
 }
 
-const ImgSradTable img_srad_cpu = { create, img_srad_run, img_srad_copy_plane_cpu };
+const ImgSradTable img_srad_cpu = { create, img_srad_run };

@@ -52,6 +52,7 @@ typedef struct {
   float gain, inverse_gain; /* the power of two that scales its samples */
   float level; /* z, but for a factor that is known in advance */
   bool gaps; /* whether any sample is not finite */
+  int white; /* the brightest level of video */
 } ImgSradMeasures;
 
 /* Entries of float samples, one after the other. */
@@ -92,9 +93,12 @@ typedef struct {
   bool (*measure_variance) (
       ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
   bool (*diffuse) (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
-  /* Writes video. */
-  bool (*encode) (
-      ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradBuffers *buffers);
+  /* In place of decode(), and of measure_median() too unless `region` is NULL. It may leave any
+   * finite values in `spare`. */
+  bool (*decode_video) (ImgExec *exec, const ImgSradGroup *group, const ImgSradVideo *video,
+      ImgSradFrame to, ImgSradFrame spare, const ImgSradBox *region);
+  bool (*encode_video) (
+      ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradVideo *video);
 } ImgSradSteps;
 
 /* A table's create() and run(), given the steps. */
@@ -264,7 +268,7 @@ typedef struct {
 IMG_INLINE float
 img_srad_threshold (ImgSradFormat format)
 {
-  return format == IMG_SRAD_GREY8 ? 0.009852f : 0;
+  return format == IMG_SRAD_VIDEO ? 0.009852f : 0;
 }
 
 IMG_INLINE ImgSradSurvey
@@ -309,7 +313,7 @@ img_srad_median_level (uint32_t key, ImgSradFormat format)
   float median;
 
   memcpy (&median, &bits, sizeof median);
-  return format == IMG_SRAD_GREY8 ? img_srad_at_most (2 * median, 0.03f) : median;
+  return format == IMG_SRAD_VIDEO ? img_srad_at_most (2 * median, 0.03f) : median;
 }
 
 /* z = variance / mean^2, from the sums of J and J^2 over the `count` samples of a region that are
