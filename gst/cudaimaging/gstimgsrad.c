@@ -55,6 +55,13 @@ static const struct {
   { "x", "roi-x", "roi-width" },
 };
 
+static const GEnumValue methods[] = {
+  { IMG_SRAD_METHOD_SRAD, "Finds edges among a sample's nearest neighbours", "srad" },
+  { IMG_SRAD_METHOD_DPAD, "Finds edges in a window five samples wide: fewer specks, slower",
+      "dpad" },
+  { 0 },
+};
+
 static const GEnumValue coefficients[] = {
   { IMG_SRAD_RATIONAL, "Falls as the reciprocal of the variation", "rational" },
   { IMG_SRAD_EXPONENTIAL, "Falls exponentially: harder edges, more specks", "exponential" },
@@ -62,7 +69,7 @@ static const GEnumValue coefficients[] = {
 };
 
 static const GEnumValue modes[] = {
-  { IMG_SRAD_Q0_AUTO, "Estimated once a frame, and lowered as the speckle fades", "auto" },
+  { IMG_SRAD_Q0_AUTO, "The median variation, which falls as the speckle fades", "auto" },
   { IMG_SRAD_Q0_ROI, "Measured in the region before every iteration", "roi" },
   { IMG_SRAD_Q0_FIXED, "The q0 property", "fixed" },
   { 0 },
@@ -76,6 +83,8 @@ static const GstImgProperty properties[] = {
       "Diffusion steps for each frame"),
   GST_IMG_PROPERTY_DOUBLE (GstImgSrad, settings.lambda, "lambda", GST_IMG_LIVE, 0.8, 0, 1,
       "Time step of an iteration; the scheme is unstable above 1"),
+  GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.method, "method", GST_IMG_LIVE, IMG_SRAD_METHOD_SRAD,
+      methods, "How the local variation is measured"),
   GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.coefficient, "coefficient", GST_IMG_LIVE,
       IMG_SRAD_RATIONAL, coefficients, "How diffusion stops where the variation exceeds q0"),
   GST_IMG_PROPERTY_ENUM (GstImgSrad, settings.mode, "q0-mode", GST_IMG_LIVE, IMG_SRAD_Q0_AUTO,

@@ -113,13 +113,15 @@ img_srad_create (ImgExec *exec, const ImgSradParams *params, const ImgSradSteps 
   return group->workspace ? plan : NULL;
 }
 
-/* z / level in an iteration. The automatic schedule follows the fall of the median as it would be
- * measured, but is known in advance, so iterations can be fused. */
+/* z / level in an iteration. SRAD's automatic schedule follows the fall of the median as it would
+ * be measured, but is known in advance, so iterations can be fused. */
 static float
 level_factor (const ImgSradSettings *settings, int iteration)
 {
   switch (settings->mode) {
     case IMG_SRAD_Q0_AUTO:
+      if (settings->method == IMG_SRAD_METHOD_DPAD)
+        return (float) settings->strength;
       return (float) (settings->strength / (1 + iteration * settings->lambda));
     case IMG_SRAD_Q0_FIXED:
       return (float) (settings->strength * settings->q0 * settings->q0);
@@ -154,12 +156,30 @@ begin (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
       (!region || steps->measure_median (exec, group, to, region));
 }
 
+/* One pass, after whatever its mode measures each time. */
+static bool
+run_pass (ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
+    const ImgSradSettings *settings, const ImgSradPass *pass)
+{
+  if (settings->mode == IMG_SRAD_Q0_ROI &&
+      !steps->measure_variance (exec, group, pass->from, &settings->region))
+    return false;
+  if (settings->method == IMG_SRAD_METHOD_SRAD)
+    return steps->diffuse (exec, group, pass);
+  if (settings->mode == IMG_SRAD_Q0_AUTO &&
+      !steps->measure_dpad (exec, group, pass, &settings->region))
+    return false;
+  return steps->diffuse_dpad (exec, group, pass);
+}
+
 static bool
 run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     const ImgSradSettings *settings, const ImgSradBuffers *buffers)
 {
   const ImgSradSteps *steps = plan->steps;
-  int fused = group->grid.depth > 1 || settings->mode == IMG_SRAD_Q0_ROI ? 1 : IMG_SRAD_FUSED;
+  bool dpad = settings->method == IMG_SRAD_METHOD_DPAD;
+  int fused =
+      dpad || group->grid.depth > 1 || settings->mode == IMG_SRAD_Q0_ROI ? 1 : IMG_SRAD_FUSED;
   int passes = settings->iterations > 0 ? (int) img_div_up (settings->iterations, fused) : 1;
   ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total),
     .coefficient = settings->coefficient };
@@ -169,7 +189,7 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
       : frame_before (plan, passes, buffers->out);
   pass.from.scaled = false;
   if (!begin (exec, plan, group, buffers, pass.from,
-          settings->mode == IMG_SRAD_Q0_AUTO ? &settings->region : NULL))
+          settings->mode == IMG_SRAD_Q0_AUTO && !dpad ? &settings->region : NULL))
     return false;
 
   for (int done = 0; passes-- > 0 && !img_cancelled (exec); done += fused) {
@@ -177,10 +197,7 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     pass.iterations = passes > 0 ? fused : settings->iterations - done;
     for (int i = 0; i < pass.iterations; i++)
       pass.factor[i] = level_factor (settings, done + i);
-    if (settings->mode == IMG_SRAD_Q0_ROI &&
-        !steps->measure_variance (exec, group, pass.from, &settings->region))
-      return false;
-    if (!steps->diffuse (exec, group, &pass))
+    if (!run_pass (exec, steps, group, settings, &pass))
       return false;
     pass.from = pass.to;
   }

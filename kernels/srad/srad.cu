@@ -3,6 +3,7 @@
 /* SRAD's steps on the GPU, and their workspace. */
 
 #include "kernels/srad/convert.h"
+#include "kernels/srad/dpad.h"
 #include "kernels/srad/sweep.cuh"
 #include "kernels/srad/video.h"
 
@@ -30,8 +31,8 @@ ImgSradPlan *
 create (ImgExec *exec, const ImgSradParams *params)
 {
   static const ImgSradSteps steps = { prepare, img_srad_decode_cuda, img_srad_measure_median_cuda,
-    img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_srad_decode_video_cuda,
-    img_srad_encode_video_cuda };
+    img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_dpad_measure_cuda,
+    img_dpad_diffuse_cuda, img_srad_decode_video_cuda, img_srad_encode_video_cuda };
 
   return img_srad_create (exec, params, &steps);
 }

@@ -26,10 +26,15 @@ typedef struct {
 
 /* Where q0, the coefficient of variation of pure speckle, comes from. */
 typedef enum {
-  IMG_SRAD_Q0_AUTO, /* the median over the region, once, and then falling as 1 / sqrt (1 + t) */
+  /* The median over the region: for SRAD once, and then falling as 1 / sqrt (1 + t); for DPAD
+   * before every iteration. */
+  IMG_SRAD_Q0_AUTO,
   IMG_SRAD_Q0_ROI, /* deviation over mean in the region, before every iteration */
   IMG_SRAD_Q0_FIXED,
 } ImgSradMode;
+
+/* What measures the local variation: a sample's nearest neighbours, or a window (dpad.h). */
+typedef enum { IMG_SRAD_METHOD_SRAD, IMG_SRAD_METHOD_DPAD } ImgSradMethod;
 
 /* How the conductance falls once the local variation exceeds q0. */
 typedef enum { IMG_SRAD_RATIONAL, IMG_SRAD_EXPONENTIAL } ImgSradCoefficient;
@@ -43,6 +48,7 @@ typedef struct {
 typedef struct {
   int iterations;
   double lambda; /* the time step, 0 .. 1 */
+  ImgSradMethod method;
   ImgSradCoefficient coefficient;
   ImgSradMode mode;
   double q0; /* for IMG_SRAD_Q0_FIXED */

@@ -8,6 +8,7 @@
  * the ghosts are wrong, but the error does not get through the halo. */
 
 #include "kernels/srad/convert.h"
+#include "kernels/srad/dpad.h"
 #include "kernels/srad/video.h"
 
 #include <omp.h>
@@ -17,9 +18,12 @@ enum { Z = IMG_SRAD_Z, Y = IMG_SRAD_Y, X = IMG_SRAD_X };
 static const int image_tile[IMG_SRAD_AXES] = { 1, 96, 256 };
 static const int volume_tile[IMG_SRAD_AXES] = { 24, 24, 64 };
 
+/* An iteration of DPAD reaches no further than so many of SRAD. */
+#define DPAD_HALO 2
+
 /* One thread's memory. */
 typedef struct {
-  float *samples[2], *conductance;
+  float *samples[2], *conductance, *windows;
   uint32_t *keys;
   size_t bins[IMG_SRAD_BINS];
 } Bench;
@@ -160,6 +164,18 @@ fill_ghosts (const Tile *tile, float *samples)
   }
 }
 
+/* Loads a tile that has a halo of DPAD_HALO. Its ghosts are NaN, as windows end at the border. */
+static ImgDpadTile
+load_dpad_tile (
+    const Tile *tile, const ImgSradGroup *group, ImgSradFrame frame, int entry, const Bench *bench)
+{
+  for (ptrdiff_t i = 0; i < tile->end + tile->begin; i++)
+    bench->samples[0][i] = NAN;
+  load_tile (tile, group, frame, entry, bench->samples[0]);
+  return (ImgDpadTile){ bench->samples[0], tile->begin, tile->end,
+    { tile->step[Z], tile->step[Y], tile->step[X] }, bench->windows };
+}
+
 /* The loops below run from axis `slowest`, a constant, so that the one over axes unrolls. */
 
 IMG_INLINE ImgSradSurvey
@@ -240,6 +256,15 @@ iterate_tile (const Tile *tile, const ImgSradGrid *grid, bool gaps, ImgSradCoeff
     iterate_along (Y, false, coefficient, tile, grid, rule, from, conductance, to);
 }
 
+IMG_VECTORISED static void
+add_dpad_fluxes (const Tile *tile, const ImgSradGrid *grid, const Bench *bench)
+{
+  if (grid->depth > 1)
+    add_fluxes (Z, true, *tile, *grid, bench->samples[0], bench->conductance, bench->samples[1]);
+  else
+    add_fluxes (Y, true, *tile, *grid, bench->samples[0], bench->conductance, bench->samples[1]);
+}
+
 IMG_INLINE void
 find_keys_along (int slowest, Tile tile, ImgSradGrid grid, float threshold,
     const float *restrict samples, uint32_t *restrict keys)
@@ -249,17 +274,22 @@ find_keys_along (int slowest, Tile tile, ImgSradGrid grid, float threshold,
         survey_sample (samples + i, &tile, &grid, slowest, threshold), samples[i], grid.total);
 }
 
-/* Adds the keys of the tile that is on the bench to its bins. */
 IMG_VECTORISED static void
-count_keys (const Tile *tile, const ImgSradGroup *group, int round, uint32_t chosen, Bench *bench)
+find_keys (const Tile *tile, const ImgSradGroup *group, const Bench *bench)
 {
-  const ImgSradBox *core = &tile->core;
   float threshold = img_srad_threshold (group->format);
 
   if (group->grid.depth > 1)
     find_keys_along (Z, *tile, group->grid, threshold, bench->samples[0], bench->keys);
   else
     find_keys_along (Y, *tile, group->grid, threshold, bench->samples[0], bench->keys);
+}
+
+/* Adds the keys of the tile that is on the bench to its bins. */
+static void
+count_keys (const Tile *tile, int round, uint32_t chosen, Bench *bench)
+{
+  const ImgSradBox *core = &tile->core;
 
   for (int z = core->first[Z]; z < core->end[Z]; z++)
     for (int y = core->first[Y]; y < core->end[Y]; y++) {
@@ -293,7 +323,7 @@ gather_bins (const Workspace *workspace, size_t *bins)
 
 static float
 median_level (ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame,
-    const ImgSradBox *region, int entry)
+    const ImgSradBox *region, int entry, bool dpad)
 {
   const Workspace *workspace = group->workspace;
   size_t tiles = count_tiles (&group->grid, region), rank = 0, bins[IMG_SRAD_BINS];
@@ -303,13 +333,20 @@ median_level (ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame,
 #pragma omp parallel for schedule(dynamic) num_threads(workspace->threads) if (tiles > 1)
     for (size_t index = 0; index < tiles; index++) {
       Bench *bench = &workspace->benches[omp_get_thread_num ()];
-      Tile tile = find_tile (&group->grid, region, index, 1);
+      Tile tile = find_tile (&group->grid, region, index, dpad ? DPAD_HALO : 1);
 
       if (img_cancelled (exec))
         continue;
-      load_tile (&tile, group, frame, entry, bench->samples[0]);
-      fill_ghosts (&tile, bench->samples[0]);
-      count_keys (&tile, group, round, chosen, bench);
+      if (dpad) {
+        ImgDpadTile loaded = load_dpad_tile (&tile, group, frame, entry, bench);
+
+        img_dpad_keys_cpu (&loaded, group, bench->keys);
+      } else {
+        load_tile (&tile, group, frame, entry, bench->samples[0]);
+        fill_ghosts (&tile, bench->samples[0]);
+        find_keys (&tile, group, bench);
+      }
+      count_keys (&tile, round, chosen, bench);
     }
 
     size_t total = gather_bins (workspace, bins);
@@ -322,7 +359,7 @@ median_level (ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame,
       rank -= bins[bin];
     chosen = chosen * IMG_SRAD_BINS + bin;
   }
-  return img_srad_median_level (chosen, group->format);
+  return img_srad_median_level (chosen, dpad ? IMG_SRAD_FLOAT : group->format);
 }
 
 static bool
@@ -330,7 +367,16 @@ measure_median (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region)
 {
   for (int entry = 0; entry < group->entries; entry++)
-    group->measures[entry].level = median_level (exec, group, frame, region, entry);
+    group->measures[entry].level = median_level (exec, group, frame, region, entry, false);
+  return true;
+}
+
+static bool
+measure_dpad (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, const ImgSradBox *region)
+{
+  for (int entry = 0; entry < group->entries; entry++)
+    group->measures[entry].level = median_level (exec, group, pass->from, region, entry, true);
   return true;
 }
 
@@ -413,6 +459,31 @@ diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 }
 
 static bool
+diffuse_dpad (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
+{
+  const Workspace *workspace = group->workspace;
+  ImgSradBox whole = img_srad_whole (&group->grid);
+  size_t tiles = count_tiles (&group->grid, &whole);
+
+#pragma omp parallel for schedule(dynamic) num_threads(workspace->threads)
+  for (size_t index = 0; index < tiles * group->entries; index++) {
+    const Bench *bench = &workspace->benches[omp_get_thread_num ()];
+    Tile tile = find_tile (&group->grid, &whole, index % tiles, DPAD_HALO);
+    int entry = (int) (index / tiles);
+
+    if (img_cancelled (exec))
+      continue;
+    ImgDpadTile loaded = load_dpad_tile (&tile, group, pass->from, entry, bench);
+    img_dpad_conductances_cpu (&loaded, &group->grid,
+        img_srad_rule (pass, 0, group->measures[entry].level), pass->coefficient,
+        bench->conductance);
+    add_dpad_fluxes (&tile, &group->grid, bench);
+    store_tile (&tile, group, pass->to, entry, bench->samples[1]);
+  }
+  return true;
+}
+
+static bool
 decode_video (ImgExec *exec, const ImgSradGroup *group, const ImgSradVideo *video, ImgSradFrame to,
     ImgSradFrame spare, const ImgSradBox *region)
 {
@@ -426,23 +497,27 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   const char *what = "SRAD's tiles";
   const ImgSradGrid *grid = &group->grid;
   ImgSradBox whole = img_srad_whole (grid);
-  int threads = omp_get_max_threads (), halo = 3 * (grid->depth > 1 ? 1 : IMG_SRAD_FUSED);
-  size_t length = 1;
+  int threads = omp_get_max_threads (), halo = 3 * (grid->depth > 1 ? DPAD_HALO : IMG_SRAD_FUSED);
+  size_t length = 1, slice = 1;
 
-  for (int axis = grid->depth > 1 ? Z : Y; axis <= X; axis++)
+  for (int axis = X; axis >= (grid->depth > 1 ? Z : Y); axis--) {
+    slice = length;
     length *= least (tile_size (grid)[axis] + halo, whole.end[axis]) + 2;
+  }
+  size_t each = 3 * length + IMG_DPAD_PLANES * (length + 2 * slice);
 
   /* Zeroed, as stale ghosts are multiplied by 0 and so must be finite. */
   Workspace *workspace = img_alloc_host (exec, 1, sizeof *workspace, what);
   Bench *benches = img_alloc_host (exec, threads, sizeof *benches, what);
-  float *floats = img_alloc_host (exec, 3 * length * threads, sizeof *floats, what);
+  float *floats = img_alloc_host (exec, each * threads, sizeof *floats, what);
   uint32_t *keys = img_alloc_host (exec, length * threads, sizeof *keys, what);
   void *sums = img_alloc_host (exec, count_tiles (grid, &whole), sizeof (double[3]), what);
   if (!workspace || !benches || !floats || !keys || !sums)
     return NULL;
 
-  for (int thread = 0; thread < threads; thread++, floats += 3 * length, keys += length)
-    benches[thread] = (Bench){ { floats, floats + length }, floats + 2 * length, keys };
+  for (int thread = 0; thread < threads; thread++, floats += each, keys += length)
+    benches[thread] =
+        (Bench){ { floats, floats + length }, floats + 2 * length, floats + 3 * length, keys };
   *workspace = (Workspace){ threads, benches, sums };
   return workspace;
 }
@@ -451,7 +526,8 @@ static ImgSradPlan *
 create (ImgExec *exec, const ImgSradParams *params)
 {
   static const ImgSradSteps steps = { prepare, img_srad_decode_cpu, measure_median,
-    measure_variance, diffuse, decode_video, img_srad_encode_video_cpu };
+    measure_variance, diffuse, measure_dpad, diffuse_dpad, decode_video,
+    img_srad_encode_video_cpu };
 
   return img_srad_create (exec, params, &steps);
 }

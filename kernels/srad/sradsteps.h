@@ -93,6 +93,11 @@ typedef struct {
   bool (*measure_variance) (
       ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
   bool (*diffuse) (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+  /* The same for DPAD, whose passes have one iteration at most. The median is that of pass->from,
+   * and may spoil pass->to. */
+  bool (*measure_dpad) (
+      ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, const ImgSradBox *region);
+  bool (*diffuse_dpad) (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
   /* In place of decode(), and of measure_median() too unless `region` is NULL. It may leave any
    * finite values in `spare`. */
   bool (*decode_video) (ImgExec *exec, const ImgSradGroup *group, const ImgSradVideo *video,
@@ -213,6 +218,7 @@ typedef struct {
   float step; /* lambda / W */
   float numerator; /* step z (1 + z) */
   float z_squared;
+  float least; /* step z / (1 + z), below which DPAD's c step never falls */
   float offset, slope; /* the exponential c step is 2^(offset - slope q^2) */
 } ImgSradRule;
 
@@ -224,7 +230,8 @@ img_srad_rule (const ImgSradPass *pass, int iteration, float level)
   float z = img_srad_at_most (pass->factor[iteration] * level, 1e4f);
   float step = iteration < pass->iterations ? pass->step : 0;
   float scale = 1.44269504f / (1 + z); /* log2 (e) */
-  ImgSradRule rule = { step, step * z * (1 + z), z * z, log2f (step) + scale, scale / z };
+  ImgSradRule rule = { step, step * z * (1 + z), z * z, step * z / (1 + z), log2f (step) + scale,
+    scale / z };
   return rule;
 }
 

@@ -1,0 +1,53 @@
+"""Every method and coefficient of cudasrad in float64, for images and volumes that may hold NaN."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+RADIUS = 2  # of DPAD's window
+
+
+def neighbours(values: np.ndarray, offsets: list[tuple[int, ...]]) -> Iterator[np.ndarray]:
+    """The array moved by each offset, with NaN beyond the border."""
+    padded = np.pad(values, RADIUS, constant_values=np.nan)
+    for offset in offsets:
+        starts = np.add(offset, RADIUS)
+        yield padded[tuple(map(slice, starts, starts + values.shape))]
+
+
+def window_variation(values: np.ndarray) -> np.ndarray:
+    """DPAD's variance over mean squared."""
+    count, total, squares = np.zeros((3, *values.shape))
+    for other in neighbours(values, list(product(range(-RADIUS, RADIUS + 1), repeat=values.ndim))):
+        rise = other - values
+        present = ~np.isnan(rise)
+        rise[~present] = 0
+        count += present
+        total += rise
+        squares += rise**2
+    return (count * squares - total**2) / (count * values + total) ** 2
+
+
+def iterate(
+    values: np.ndarray, level: float | None, step: float, method: str, coefficient: str
+) -> np.ndarray:
+    """One iteration with q0^2 = level, or with the median variation if that is None."""
+    offsets = [tuple(sign * row) for sign in (-1, 1) for row in np.eye(values.ndim, dtype=int)]
+    rises = np.nan_to_num([other - values for other in neighbours(values, offsets)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if method == "dpad":
+            variation = window_variation(values)
+        else:
+            mean = rises.mean(0)
+            variation = (2 * (rises**2).mean(0) - mean**2) / (values + mean) ** 2
+        z = np.quantile(variation[variation > 0], 0.5, method="lower") if level is None else level
+        if coefficient == "exponential":
+            c = np.exp(-(variation - z) / (z * (1 + z)))
+        elif method == "dpad":
+            c = (1 + 1 / variation) / (1 + 1 / z)
+        else:
+            c = 1 / (1 + (variation - z) / (z * (1 + z)))
+    c = np.fmin(c, 1)
+    faces = np.nan_to_num([c] * values.ndim + list(neighbours(c, offsets[values.ndim :])))
+    return values + step * (faces * rises).mean(0)
