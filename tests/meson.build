@@ -44,6 +44,7 @@ checks = [
   'openholo',
   'ply',
   'rgbdpoints',
+  'sradlaws',
   'sradvideo',
   'transform',
 ]

@@ -1,232 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* cudasrad against a float64 model in the papers' own form, and against known answers. */
+/* cudasrad against a float64 model and on the phantom, and its errors. */
 
-#include "tests/support/imgtest.h"
+#include "tests/check/sradmodel.h"
 
-#include <math.h>
-
-#define FLOATS GST_IMG_MEDIA_TYPE ",type=float32,"
-#define COMPLEXES GST_IMG_MEDIA_TYPE ",type=complex64,"
-#define LIMIT 5e-5
-
-typedef enum { AUTO, ROI, FIXED } Mode;
-static const gchar *const mode_names[] = { "auto", "roi", "fixed" };
-static const gchar *const axis_names[] = { "z", "y", "x" };
-
-typedef struct {
-  Mode mode;
-  gint iterations;
-  gdouble lambda, strength;
-  gint first[3], size[3]; /* the region, as z, y, x */
-} Settings;
-
-#define Q0 0.3
 static const Settings defaults = { AUTO, 20, 0.8, 1 };
-
-typedef struct {
-  gint size[3];
-  gsize count;
-  gdouble weight[3]; /* each over the sum for all neighbours */
-  gboolean is_video;
-} Grid;
-
-static Grid
-grid_of (const GstImgInfo *info)
-{
-  Grid grid = { { 1, info->video.height, info->video.width }, 1, { 0 }, info->is_video };
-  gdouble total = 0;
-
-  for (gint axis = 0; axis < 3; axis++) {
-    gdouble spacing = 1;
-
-    if (!info->is_video) {
-      grid.size[axis] = (gint) gst_img_info_size (info, axis_names[axis]);
-      spacing = gst_img_info_get_axis_double (info, axis_names[axis], "spacing", 1);
-    }
-    grid.count *= grid.size[axis];
-    grid.weight[axis] = grid.size[axis] > 1 ? 1 / (spacing * spacing) : 0;
-    total += 2 * grid.weight[axis];
-  }
-  for (gint axis = 0; axis < 3 && total > 0; axis++)
-    grid.weight[axis] /= total;
-  return grid;
-}
-
-static gsize
-stride_of (const Grid *grid, gint axis)
-{
-  return (gsize) (axis < 1 ? grid->size[1] : 1) * (axis < 2 ? grid->size[2] : 1);
-}
-
-static gint
-coordinate (const Grid *grid, gsize i, gint axis)
-{
-  return (gint) (i / stride_of (grid, axis) % grid->size[axis]);
-}
-
-/* Sides 0 .. 5 are before and after along z, y and x. At the border a sample is its own neighbour.
- */
-static gsize *
-find_neighbours (const Grid *grid)
-{
-  gsize *table = g_new (gsize, 6 * grid->count), *entry = table;
-
-  for (gsize i = 0; i < grid->count; i++)
-    for (gint axis = 0; axis < 3; axis++) {
-      gint at = coordinate (grid, i, axis);
-
-      *entry++ = at > 0 ? i - stride_of (grid, axis) : i;
-      *entry++ = at < grid->size[axis] - 1 ? i + stride_of (grid, axis) : i;
-    }
-  return table;
-}
-
-static gdouble
-q_squared (const Grid *grid, const gdouble *image, gsize i, const gsize *neighbours)
-{
-  gdouble laplacian = 0, gradient = 0;
-
-  for (gint side = 0; side < 6; side++) {
-    gdouble ratio = image[neighbours[side]] / image[i] - 1;
-
-    laplacian += grid->weight[side / 2] * ratio;
-    gradient += grid->weight[side / 2] * ratio * ratio;
-  }
-  return (2 * gradient - laplacian * laplacian) / ((1 + laplacian) * (1 + laplacian));
-}
-
-static gboolean
-in_region (const Grid *grid, const Settings *settings, gsize i)
-{
-  for (gint axis = 0; axis < 3; axis++) {
-    gint at = coordinate (grid, i, axis) - settings->first[axis];
-
-    if (at < 0 || (settings->size[axis] > 0 && at >= settings->size[axis]))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-static gint
-compare_doubles (gconstpointer a, gconstpointer b)
-{
-  return (*(const gdouble *) a > *(const gdouble *) b) -
-      (*(const gdouble *) a < *(const gdouble *) b);
-}
-
-static gdouble
-median_level (const Grid *grid, const Settings *settings, const gdouble *image, const gsize *table)
-{
-  g_autofree gdouble *values = g_new (gdouble, grid->count);
-  gsize count = 0;
-
-  for (gsize i = 0; i < grid->count; i++) {
-    gboolean active = FALSE;
-
-    for (gint side = 0; side < 6; side++)
-      active |=
-          fabs (255 * log (image[table[6 * i + side]] / image[i])) > (grid->is_video ? 2.5 : 0);
-    if (active && in_region (grid, settings, i))
-      values[count++] = q_squared (grid, image, i, table + 6 * i);
-  }
-  if (count == 0)
-    return 0;
-  qsort (values, count, sizeof *values, compare_doubles);
-  return grid->is_video ? fmin (2 * values[(count - 1) / 2], 0.03) : values[(count - 1) / 2];
-}
-
-static gdouble
-variance_level (const Grid *grid, const Settings *settings, const gdouble *image)
-{
-  gdouble count = 0, sum = 0, squares = 0;
-
-  for (gsize i = 0; i < grid->count; i++)
-    if (in_region (grid, settings, i)) {
-      count++;
-      sum += image[i];
-      squares += image[i] * image[i];
-    }
-  return fmax (count * squares / (sum * sum) - 1, 0);
-}
-
-/* Filters positive samples in place. */
-static void
-model (const Grid *grid, const Settings *settings, gdouble *image)
-{
-  g_autofree gsize *table = find_neighbours (grid);
-  g_autofree gdouble *c = g_new0 (gdouble, grid->count), *next = g_new0 (gdouble, grid->count);
-  gdouble median = settings->mode == AUTO ? median_level (grid, settings, image, table) : 0;
-
-  for (gint k = 0; k < settings->iterations; k++) {
-    gdouble z = settings->mode == FIXED ? Q0 * Q0 : median / (1 + k * settings->lambda);
-
-    if (settings->mode == ROI)
-      z = variance_level (grid, settings, image);
-    z *= settings->strength;
-    if (z == 0)
-      return;
-    for (gsize i = 0; i < grid->count; i++)
-      c[i] = fmin (1, 1 / (1 + (q_squared (grid, image, i, table + 6 * i) - z) / (z * (1 + z))));
-    for (gsize i = 0; i < grid->count; i++) {
-      next[i] = image[i];
-      for (gint side = 0; side < 6; side++) {
-        gsize j = table[6 * i + side];
-
-        next[i] +=
-            settings->lambda * grid->weight[side / 2] * c[MAX (i, j)] * (image[j] - image[i]);
-      }
-    }
-    memcpy (image, next, grid->count * sizeof *image);
-  }
-}
-
-static GstImgArray *
-apply (const GstImgArray *in, const Settings *s)
-{
-  return img_test_apply (in,
-      "cudasrad q0-mode=%s %s iterations=%d lambda=%g strength=%g roi-z=%d roi-y=%d roi-x=%d "
-      "roi-depth=%d roi-height=%d roi-width=%d",
-      mode_names[s->mode], s->mode == FIXED ? "q0=" G_STRINGIFY (Q0) : "", s->iterations, s->lambda,
-      s->strength, s->first[0], s->first[1], s->first[2], s->size[0], s->size[1], s->size[2]);
-}
-
-/* Noise in bands of two brightnesses; positive if it is real. */
-static GstImgArray *
-make_speckle (const gchar *caps)
-{
-  GstImgArray *array = img_test_noise (caps, 7);
-  gfloat *values = array->data;
-
-  for (gsize i = 0; i < array->size / sizeof (gfloat); i++) {
-    if (array->info->type == GST_IMG_TYPE_FLOAT32)
-      values[i] += 1.05f;
-    values[i] *= i / 1000 % 2 ? 4 : 1;
-  }
-  return array;
-}
 
 static void
 check_array (const gchar *caps, const Settings *settings)
 {
-  g_autoptr (GstImgArray) in = make_speckle (caps);
-  g_autoptr (GstImgArray) out = apply (in, settings);
-  Grid grid = grid_of (in->info);
-  gsize count = gst_img_info_count (in->info, 0, in->info->rank);
-  g_autofree gdouble *truth = g_new0 (gdouble, count);
-  const gfloat *values = in->data;
+  g_autoptr (GstImgArray) in = make_speckle (caps, 7);
 
-  fail_unless_equals_int (out->info->type, GST_IMG_TYPE_FLOAT32);
-  fail_unless_equals_uint64 (out->size, count * sizeof (gfloat));
-  for (gsize i = 0; i < count; i++)
-    truth[i] = in->info->type == GST_IMG_TYPE_FLOAT32 ? values[i]
-                                                      : hypotf (values[2 * i], values[2 * i + 1]);
-  for (gsize first = 0; first < count; first += grid.count)
-    model (&grid, settings, truth + first);
-
-  gdouble error = img_test_error (out->data, truth, count);
-  fail_unless (error < LIMIT, "%s, q0-mode=%s, %d iterations: error %g", caps,
-      mode_names[settings->mode], settings->iterations, error);
+  if (settings->variant & GAPS)
+    add_gaps (in, 7);
+  check_against_model (in, settings);
 }
 
 /* The sizes straddle the strips and tiles of both back ends. */
@@ -257,6 +44,16 @@ GST_START_TEST (test_arrays_match_float64)
 }
 GST_END_TEST
 
+/* Each layout meets every variant, and each variant every mode. */
+GST_START_TEST (test_variants_match_float64)
+{
+  for (gint variant = 1; variant < VARIANTS; variant++)
+    check_array (layouts[__i__],
+        &(Settings){
+            (Mode) ((variant + __i__) % 3), variant & DPAD ? 2 : 5, 0.8, 1, .variant = variant });
+}
+GST_END_TEST
+
 GST_START_TEST (test_any_number_of_iterations)
 {
   static const gint counts[] = { 0, 1, 2, 3, 4, 6, 7, 20, 100 };
@@ -264,6 +61,8 @@ GST_START_TEST (test_any_number_of_iterations)
   for (gsize i = 0; i < G_N_ELEMENTS (counts); i++) {
     check_array (FLOATS "axes=y:x,y=30,x=44", &(Settings){ AUTO, counts[i], 1, 1.5 });
     check_array (COMPLEXES "axes=y:x,y=23,x=27", &(Settings){ FIXED, counts[i], 0.3, 0.5 });
+    check_array (FLOATS "axes=y:x,y=12,x=61",
+        &(Settings){ AUTO, counts[i], 0.8, 1, .variant = DPAD | GAPS });
   }
 }
 GST_END_TEST
@@ -272,58 +71,11 @@ GST_START_TEST (test_regions)
 {
   for (Mode mode = AUTO; mode <= ROI; mode++) {
     check_array (
-        FLOATS "axes=y:x,y=50,x=60", &(Settings){ mode, 6, 0.5, 1, { 0, 3, 9 }, { 0, 10 } });
+        FLOATS "axes=y:x,y=50,x=60", &(Settings){ mode, 6, 0.5, 1, { 0, 3, 9 }, { 0, 10 }, __i__ });
     check_array (FLOATS "axes=z:y:x,z=50,y=1,x=60",
-        &(Settings){ mode, 6, 0.5, 1, { 20, 0, 2 }, { 11, 0, 33 } });
+        &(Settings){ mode, 6, 0.5, 1, { 20, 0, 2 }, { 11, 0, 33 }, __i__ });
     check_array (FLOATS "axes=z:y:x,z=12,y=13,x=14",
-        &(Settings){ mode, 6, 0.5, 2, { 1, 2, 3 }, { 4, 5, 6 } });
-  }
-}
-GST_END_TEST
-
-/* A power of two changes no digit, even where the squares of the samples would leave float32. */
-GST_START_TEST (test_any_scale)
-{
-  static const gint exponents[] = { -110, -40, 70, 120 };
-
-  for (Mode mode = AUTO; mode <= FIXED; mode++) {
-    g_autoptr (GstImgArray) in =
-        make_speckle (__i__ ? COMPLEXES "axes=z:y:x,z=6,y=7,x=9" : FLOATS "axes=y:x,y=20,x=36");
-    g_autoptr (GstImgArray) plain = apply (in, &(Settings){ mode, 6, 0.8, 1 });
-    gfloat *values = in->data;
-
-    for (gint e = 0, applied = 0; e < (gint) G_N_ELEMENTS (exponents); applied = exponents[e++]) {
-      for (gsize i = 0; i < in->size / sizeof (gfloat); i++)
-        values[i] = ldexpf (values[i], exponents[e] - applied);
-      g_autoptr (GstImgArray) out = apply (in, &(Settings){ mode, 6, 0.8, 1 });
-      for (gsize i = 0; i < out->size / sizeof (gfloat); i++)
-        fail_unless (
-            ldexpf (((gfloat *) out->data)[i], -exponents[e]) == ((gfloat *) plain->data)[i],
-            "sample %zu differs at a scale of 2^%d", i, exponents[e]);
-    }
-  }
-}
-GST_END_TEST
-
-static void
-assert_same (const GstImgArray *a, const GstImgArray *b)
-{
-  fail_unless_equals_uint64 (a->size, b->size);
-  fail_unless (memcmp (a->data, b->data, a->size) == 0);
-}
-
-GST_START_TEST (test_flat_input_is_kept)
-{
-  g_autoptr (GstImgArray) in =
-      img_test_zeros (__i__ ? FLOATS "axes=z:y:x,z=5,y=6,x=7" : FLOATS "axes=y:x,y=9,x=11");
-
-  for (gint level = 0; level < 2; level++) {
-    for (gsize i = 0; i < in->size / sizeof (gfloat); i++)
-      ((gfloat *) in->data)[i] = 0.7f * (gfloat) level;
-    for (Mode mode = AUTO; mode <= FIXED; mode++) {
-      g_autoptr (GstImgArray) out = apply (in, &(Settings){ mode, 5, 0.8, 1 });
-      assert_same (in, out);
-    }
+        &(Settings){ mode, 6, 0.5, 2, { 1, 2, 3 }, { 4, 5, 6 }, __i__ });
   }
 }
 GST_END_TEST
@@ -370,10 +122,10 @@ GST_START_TEST (test_video_luma_is_filtered_and_colour_kept)
   g_autoptr (GstImgArray) in = img_test_noise (caps, 3);
 
   /* Noise over the whole range meets the cap on the estimate. Fainter noise does not. */
-  check_video (in, &defaults);
+  check_video (in, &(Settings){ AUTO, 20, 0.8, 1, .variant = __i__ & DPAD });
   for (gsize i = 0; i < in->size; i++)
     ((guint8 *) in->data)[i] = ((guint8 *) in->data)[i] / 32 + i / 300 % 2 * 90;
-  check_video (in, &(Settings){ (Mode) (__i__ % 3), 7, 0.8, 1 });
+  check_video (in, &(Settings){ (Mode) (__i__ % 3), 7, 0.8, 1, .variant = __i__ % GAPS });
 }
 GST_END_TEST
 
@@ -433,7 +185,8 @@ GST_START_TEST (test_phantom_is_smoothed_and_keeps_its_edges)
 {
   g_autoptr (GPtrArray) frames = img_test_collect ("arraytestsrc pattern=speckle num-buffers=1");
   const GstImgArray *in = frames->pdata[0];
-  g_autoptr (GstImgArray) out = apply (in, &defaults);
+  g_autoptr (GstImgArray) out =
+      apply (in, &(Settings){ AUTO, 20, 0.8, 1, .variant = __i__ ? DPAD : 0 });
   gdouble mean, outside, inside;
 
   /* Rayleigh's sqrt (4 / pi - 1), in the background. */
@@ -480,21 +233,24 @@ cudasrad_suite (void)
         FLOATS "axes=frame:y:x,frame=2,y=9,x=10", "lambda", "0.3" },
     { "cudasrad", "video/x-raw,format=I420,width=32,height=18",
         "video/x-raw,format=GRAY8,width=44,height=7", "iterations", "5" },
+    { "cudasrad iterations=3", FLOATS "axes=y:x,y=24,x=31", FLOATS "axes=z:y:x,z=6,y=7,x=8",
+        "method", "dpad" },
+    { "cudasrad method=dpad iterations=3", COMPLEXES "axes=z:y:x,z=6,y=7,x=9",
+        "video/x-raw,format=GRAY8,width=44,height=7", "coefficient", "exponential" },
   };
   Suite *suite = suite_create ("cudasrad");
   TCase *tests = tcase_create ("filter");
 
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, test_arrays_match_float64, 0, G_N_ELEMENTS (layouts));
+  tcase_add_loop_test (tests, test_variants_match_float64, 0, G_N_ELEMENTS (layouts));
   tcase_add_test (tests, test_any_number_of_iterations);
-  tcase_add_test (tests, test_regions);
-  tcase_add_loop_test (tests, test_any_scale, 0, 2);
-  tcase_add_loop_test (tests, test_flat_input_is_kept, 0, 2);
+  tcase_add_loop_test (tests, test_regions, 0, VARIANTS);
   tcase_add_loop_test (
       tests, test_video_luma_is_filtered_and_colour_kept, 0, G_N_ELEMENTS (formats));
   tcase_add_test (tests, test_every_grey_level_survives);
   tcase_add_test (tests, test_video_with_padded_rows);
-  tcase_add_test (tests, test_phantom_is_smoothed_and_keeps_its_edges);
+  tcase_add_loop_test (tests, test_phantom_is_smoothed_and_keeps_its_edges, 0, 2);
   tcase_add_test (tests, test_errors);
   img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
   return suite;
