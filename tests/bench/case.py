@@ -47,4 +47,6 @@ class Case:
     # Each may raise ImportError, which means that it is not installed.
     peers: Mapping[str, Callable[[], Peer]] = field(default_factory=dict)
     on_cpu: bool = False  # whether the peers are timed beside the CPU back end, not beside CUDA
+    # For video, its caps with their memory. Then `data` is a frame's bytes, and `axes` is not read.
+    video: str = ""
     parts: int = 1  # times are reported per part of a buffer, such as per iteration

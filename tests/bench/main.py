@@ -49,15 +49,33 @@ def read_output(path: Path, caps: str) -> np.ndarray:
     return np.fromfile(path, fields["type"]).reshape(shape)
 
 
+def array_line(case: Case, steps: np.ndarray, folder: Path, backend: str) -> str:
+    source = save(folder / "input.npy", steps, f"time:{case.axes}", case.fields)
+    line = f"arrayfilesrc location={source} loop=true ! {case.line}"
+    if backend == "cuda":
+        line += " ! application/x-ndarray(memory:CUDALinear);video/x-raw"
+    return line
+
+
+def video_line(case: Case, steps: np.ndarray, folder: Path, backend: str) -> str:
+    """A despeckler that changes nothing puts the frames in their memory, once."""
+    (folder / "input.raw").write_bytes(steps.tobytes())
+    on_host = re.sub(r"\(memory:\w+\)", "", case.video)
+    caps = case.video if backend == "cuda" else on_host
+    return (
+        f"filesrc location={folder / 'input.raw'} blocksize={case.data.nbytes}"
+        f" ! {on_host},framerate=0/1 ! cudasrad iterations=0 ! {caps}"
+        f" ! identity name=replayed ! {case.line} ! {caps}"
+    )
+
+
 def time_elements(case: Case, setup: Setup, backend: str, seconds: float) -> Result:
     copies = 1 if setup.small else min(-(-ROTATION_BYTES // case.data.nbytes), MOST_COPIES)
     steps = (
         np.broadcast_to(case.data, (copies, *case.data.shape)) if copies > 1 else case.data[None]
     )
-    source = save(setup.folder / "input.npy", steps, f"time:{case.axes}", case.fields)
-    line = f"arrayfilesrc location={source} loop=true ! {case.line}"
-    if backend == "cuda":
-        line += " ! application/x-ndarray(memory:CUDALinear);video/x-raw"
+    make_line = video_line if case.video else array_line
+    line = make_line(case, steps, setup.folder, backend)
 
     output = setup.folder / "output.raw"
     command = [str(BUILD / "tests" / "time-pipeline"), line, str(seconds), str(output), str(copies)]

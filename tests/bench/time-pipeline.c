@@ -8,7 +8,8 @@
  * The first output's bytes go to the file RESULT. After WARM-UP more, the wall time of each of
  * several rounds of buffers, up to the end of its last one on the GPU, is shared among them. The
  * median and the other figures are printed as JSON. To an element named `restarted`, every buffer
- * is a discontinuity, so that what it does once for a stream is timed. */
+ * is a discontinuity, so that what it does once for a stream is timed. One named `replayed`
+ * repeats its stream for ever, from the memory that it came in. */
 
 #include "common/gstimgcounters.h"
 #include "common/gstimgmemory.h"
@@ -40,10 +41,30 @@ await_buffer (GstBuffer *buffer)
     gst_memory_unmap (memory, &map);
 }
 
+/* Video without the padding that its memory may have. */
+static GstBuffer *
+make_dense (GstBuffer *buffer, const GstCaps *caps)
+{
+  GstVideoInfo video;
+  GstVideoFrame from, to;
+
+  if (!gst_buffer_get_video_meta (buffer) || !gst_video_info_from_caps (&video, caps))
+    return gst_buffer_ref (buffer);
+  GstBuffer *dense = gst_buffer_new_allocate (NULL, video.size, NULL);
+  if (!gst_video_frame_map (&from, &video, buffer, GST_MAP_READ) ||
+      !gst_video_frame_map (&to, &video, dense, GST_MAP_WRITE) ||
+      !gst_video_frame_copy (&to, &from))
+    g_error ("Cannot read a frame");
+  gst_video_frame_unmap (&from);
+  gst_video_frame_unmap (&to);
+  return dense;
+}
+
 static void
-save_result (Timer *timer, GstBuffer *buffer, GstPad *pad)
+save_result (Timer *timer, GstBuffer *output, GstPad *pad)
 {
   g_autoptr (GstCaps) caps = gst_pad_get_current_caps (pad);
+  g_autoptr (GstBuffer) buffer = make_dense (output, caps);
   GstMapInfo map;
 
   timer->caps = gst_caps_to_string (caps);
@@ -106,6 +127,20 @@ flag_discont (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_OK;
 }
 
+static GstPadProbeReturn
+replay (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GPtrArray *kept = data;
+  GstPad *source = GST_PAD_PARENT (pad)->srcpads->data;
+
+  if (GST_IS_BUFFER (info->data))
+    g_ptr_array_add (kept, gst_buffer_ref (info->data));
+  else if (GST_EVENT_TYPE (info->data) == GST_EVENT_EOS && kept->len > 0)
+    for (guint i = 0; gst_pad_push (source, gst_buffer_ref (kept->pdata[i])) == GST_FLOW_OK;)
+      i = (i + 1) % kept->len;
+  return GST_PAD_PROBE_OK;
+}
+
 static int
 time_line (const gchar *line, Timer *timer)
 {
@@ -118,7 +153,13 @@ time_line (const gchar *line, Timer *timer)
   if (pipeline) {
     g_autoptr (GstElement) sink = gst_bin_get_by_name (GST_BIN (pipeline), "timer");
     g_autoptr (GstElement) restarted = gst_bin_get_by_name (GST_BIN (pipeline), "restarted");
+    g_autoptr (GstElement) replayed = gst_bin_get_by_name (GST_BIN (pipeline), "replayed");
 
+    if (replayed)
+      gst_pad_add_probe (replayed->sinkpads->data,
+          GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, replay,
+          g_ptr_array_new_with_free_func ((GDestroyNotify) gst_buffer_unref),
+          (GDestroyNotify) g_ptr_array_unref);
     if (restarted)
       gst_pad_add_probe (
           restarted->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, flag_discont, NULL, NULL);

@@ -30,3 +30,27 @@ def filter_window(
     for _ in range(iterations):
         window = iterate(window, q0**2, step)
     return window[above : above + size, before : before + size]
+
+
+def video_level(picture: np.ndarray) -> float:
+    """The automatic q0^2 of 8-bit brightness."""
+
+    def differences(values: np.ndarray) -> np.ndarray:
+        padded = np.pad(values, 1, mode="edge")
+        sides = [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
+        return np.stack(sides) - values
+
+    image = np.exp(picture / 255)
+    rises = differences(image)
+    mean = rises.mean(0)
+    variation = (2 * (rises**2).mean(0) - mean**2) / (image + mean) ** 2
+    active = np.abs(differences(picture.astype(np.float64))).max(0) > 2.5
+    return min(2 * float(np.quantile(variation[active], 0.5, method="lower")), 0.03)
+
+
+def filter_video(picture: np.ndarray, level: float) -> np.ndarray:
+    """8-bit brightness after the default iterations from q0^2 = level, in float64, not rounded."""
+    image = np.exp(picture / 255)
+    for iteration in range(20):
+        image = iterate(image, level / (1 + 0.8 * iteration), 0.8)
+    return 255 * np.log(image)

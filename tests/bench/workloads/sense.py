@@ -75,7 +75,11 @@ def bart_peer(folder: Path, kspace: np.ndarray, axes: str) -> Peer:
 
 
 def reconstruct(scan: Scan, setup: Setup) -> Case:
-    shape = (4, *(32 if len(scan.shape) == 3 else 16,) * (len(scan.shape) - 1)) if setup.small else scan.shape
+    shape = (
+        (4, *(32 if len(scan.shape) == 3 else 16,) * (len(scan.shape) - 1))
+        if setup.small
+        else scan.shape
+    )
     axes = "coil:y:x" if len(shape) == 3 else "coil:z:y:x"
     maps = make_maps(setup, shape)
     kspace = setup.noise((scan.frames, *shape))
