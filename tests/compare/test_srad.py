@@ -66,6 +66,88 @@ def test_decoded_clip(sample, tmp_path):
     assert (roughness(after) < 0.6 * roughness(before)).all()
 
 
+def roughness_of(pictures):
+    return np.abs(np.diff(pictures, 2, axis=-2)).mean((-2, -1))
+
+
+def steepest(profiles):
+    return np.abs(np.diff(profiles)).max(-1).mean()
+
+
+@pytest.fixture(scope="module")
+def echo(sample, tmp_path_factory):
+    """The luma of the cardiac clip, before and after."""
+    folder = tmp_path_factory.mktemp("echo")
+    launch(
+        f"filesrc location={sample('srad/echo_a4c_320x228_30f.y4m')} ! decodebin ! tee name=t"
+        " ! queue ! filesink location=before t. ! queue ! cudasrad ! filesink location=after",
+        folder,
+    )
+    clips = [np.fromfile(folder / name, np.uint8) for name in ("before", "after")]
+    return [clip.reshape(30, -1, 320)[:, :228].astype(float) for clip in clips]
+
+
+ECHO_WALL, ECHO_SEPTUM = np.s_[:, 40:80, 130:210], np.s_[:, 80:120, 135:170]
+ECHO_TEXT, ECHO_MENU = np.s_[:, 45:90, 295:], np.s_[:, 214:, 35:285]
+
+
+def test_echo_is_clean_and_keeps_edges_and_text(echo):
+    before, after = echo
+    assert (roughness_of(after[ECHO_WALL]) < 0.4 * roughness_of(before[ECHO_WALL])).all()
+    assert steepest(after[ECHO_SEPTUM]) > 0.95 * steepest(before[ECHO_SEPTUM])
+    strokes = before[ECHO_TEXT] > 90
+    assert (after[ECHO_TEXT][strokes] > 0.9 * before[ECHO_TEXT][strokes]).all()
+
+
+def test_echo_does_not_flicker(echo):
+    before, after = echo
+    assert np.abs(np.diff((after - before).mean((1, 2)))).max() < 0.02
+    # Frames differ less than they did, and repeated ones not at all.
+    was, now = (np.diff(clip, axis=0).std((1, 2)) for clip in echo)
+    assert (now <= 0.9 * was).all()
+    # What stands still shows the estimate's own movement.
+    for still in (ECHO_TEXT, ECHO_MENU):
+        assert not np.diff(before[still], axis=0).any()
+        steps = np.diff(after[still], axis=0)
+        assert steps.std() < 0.4
+        assert np.abs(steps).max() <= 5
+
+
+def test_pelvis_is_clean_and_keeps_edges_and_text(sample, tmp_path):
+    path = sample("srad/bmode_pelvis_640x456.png")
+    launch(f"filesrc location={path} ! decodebin ! cudasrad ! filesink location=out", tmp_path)
+    before = read_grey(path)
+    after = np.fromfile(tmp_path / "out", np.uint8).reshape(before.shape).astype(int)
+
+    tissue, bladder_wall = np.s_[230:280, 60:180], np.s_[165:200, 420:450]
+    assert roughness_of(after[tissue]) < 0.25 * roughness_of(before[tissue])
+    assert steepest(after[bladder_wall].T) > 0.75 * steepest(before[bladder_wall].T)
+    assert np.abs(after - before)[405:].max() <= 7
+
+
+def test_phantom_has_sharper_edges_than_a_gaussian_of_equal_smoothing(tmp_path):
+    """A step of 70 levels under B-mode speckle. Both filters leave as much noise beside it."""
+    ndimage, optimize = (pytest.importorskip(f"scipy.{name}") for name in ("ndimage", "optimize"))
+    grain = ndimage.gaussian_filter(np.random.default_rng(2).normal(size=(400, 200)), 0.7)
+    picture = np.rint(np.where(np.arange(200) < 100, 70, 140) + 8 * grain / grain.std())
+    result = despeckle(picture, "", tmp_path)
+
+    def noise(image):
+        return np.hypot(image[:, 10:80].std(), image[:, 120:190].std())
+
+    def rise(image):
+        """Pixels from 10% to 90% of the step."""
+        profile = np.maximum.accumulate(image.mean(0))
+        return np.ptp(np.interp([77, 133], profile, np.arange(200)))
+
+    def blur(sigma):
+        return ndimage.gaussian_filter(picture, sigma)
+
+    sigma = optimize.brentq(lambda sigma: noise(blur(sigma)) - noise(result), 0.1, 10)
+    assert noise(result) < 0.4 * noise(picture)
+    assert rise(result) < 0.3 * rise(blur(sigma))
+
+
 @pytest.mark.parametrize("shape", [(700, 1204), (1031, 517)])
 def test_large_image_matches_float64_everywhere(tmp_path, shape):
     image = np.random.default_rng(1).rayleigh(size=shape).astype(np.float32)
