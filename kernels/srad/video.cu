@@ -248,7 +248,11 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
   __shared__ unsigned bins[IMG_SRAD_BINS];
   const ImgSradGrid &grid = group.grid;
   const ImgSradLayout layout = img_srad_specialise (video.layout, BYTES, PLANES);
+  constexpr bool LOOKS_UP = BYTES * PLANES == 1;
+  __shared__ float greys[UINT8_MAX + 1];
 
+  if (LOOKS_UP && threadIdx.x <= UINT8_MAX)
+    greys[threadIdx.x] = expf (1.0f / UINT8_MAX * float (threadIdx.x));
   clear_bins (bins);
   await_previous_kernel ();
   int white = white_of (group, layout), lane = threadIdx.x % WARP;
@@ -267,7 +271,9 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
         for (int r = 0; r < ROWS + 2; r++)
 #pragma unroll
           for (int i = 0; i < QUAD; i++) {
-            float value = expf (step * img_srad_luma (patch.pixel (r, i), layout));
+            uint64_t pixel = patch.pixel (r, i);
+            float value = LOOKS_UP ? greys[pixel] : expf (step * img_srad_luma (pixel, layout));
+
             rows[r][i] = i == 0 || x + i < grid.width ? value : rows[r][i - 1];
           }
 #pragma unroll
@@ -343,7 +349,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
       float values[] = { rows[r].x, rows[r].y, rows[r].z, rows[r].w };
 #pragma unroll
       for (int i = 0; i < QUAD; i++)
-        if (int (x) + i < grid.width)
+        if (BYTES != 2 || int (x) + i < grid.width) /* only packed 4:2:2 stores a pixel more */
           patch.set_pixel (r, i, img_srad_repaint (patch.pixel (r, i), layout, white, values[i]));
     }
     patch.store ();

@@ -46,7 +46,7 @@ img_srad_specialise (ImgSradLayout layout, int bytes, int planes)
   layout.bytes = bytes;
   layout.planes = planes;
   if (bytes != 2 && bytes != 8)
-    layout.depth = 8, layout.swapped = false;
+    layout.depth = 8, layout.swapped = layout.may_be_shallower = false;
   if (bytes * planes == 1)
     layout.shift[0] = 0;
   if (img_srad_is_luma (layout))
@@ -59,8 +59,9 @@ IMG_INLINE uint64_t
 img_srad_reorder (uint64_t pixel, ImgSradLayout layout)
 {
   const uint64_t low_bytes = 0x00ff00ff00ff00ff;
+  int shift = layout.swapped ? 8 : 0;
 
-  return layout.swapped ? (pixel & low_bytes) << 8 | (pixel >> 8 & low_bytes) : pixel;
+  return (pixel & low_bytes) << shift | (pixel & ~low_bytes) >> shift;
 }
 
 IMG_INLINE ImgSradColour
@@ -153,6 +154,10 @@ img_srad_repaint (uint64_t pixel, ImgSradLayout layout, int white, float value)
   ImgSradColour was = img_srad_colour (pixel, layout);
   int change =
       (int) img_srad_brightness (value, white, 0.5f - img_srad_tint (pixel, layout)) - was.green;
+
+  if (img_srad_is_luma (layout))
+    return pixel ^
+        img_srad_reorder ((unsigned) (was.green ^ (was.green + change)) << layout.shift[0], layout);
 
   change = img_srad_most (change, -img_srad_least (was.red, img_srad_least (was.green, was.blue)));
   change =

@@ -58,13 +58,21 @@ store_bytes (uint8_t *to, int count, uint64_t bits)
   uint16_t two = (uint16_t) bits;
   uint32_t four = (uint32_t) bits;
 
-  if (count % 2 == 0) {
-    memcpy (to, count == 2 ? (void *) &two : count == 4 ? (void *) &four : (void *) &bits, count);
-    return;
-  }
+  switch (count) {
+    case 2:
+      memcpy (to, &two, sizeof two);
+      break;
+    case 4:
+      memcpy (to, &four, sizeof four);
+      break;
+    case 8:
+      memcpy (to, &bits, sizeof bits);
+      break;
+    default:
 #pragma GCC unroll 3
-  for (int i = 0; i < count; i++)
-    to[i] = (uint8_t) (four >> 8 * i);
+      for (int i = 0; i < count; i++)
+        to[i] = (uint8_t) (four >> 8 * i);
+  }
 }
 
 IMG_INLINE uint64_t
