@@ -147,16 +147,18 @@ march (
   unsigned readable = min (stop, VOLUME ? grid.depth : grid.height);
   float gain = frame.scaled ? 1 : group.measures[blockIdx.y].gain;
   float tap_x = img_dpad_tap (&grid, IMG_SRAD_X), tap_y = img_dpad_tap (&grid, IMG_SRAD_Y);
-  float tap_along = img_dpad_tap (&grid, track.ALONG), coming[PAIR];
+  float tap_along = img_dpad_tap (&grid, track.ALONG), coming[IMG_DPAD_WIDTH][PAIR];
   Cursor cursor (track, frame, grid, start);
   Slice slices[IMG_DPAD_WIDTH] = {};
-  auto fetch = [&] (int index) {
+  auto fetch = [&] (int index, float *to) {
     const float *from = cursor.next ();
     for (int i = 0; i < PAIR; i++)
-      coming[i] = track.inside[i] && unsigned (index) < readable ? from[i] : NAN;
+      to[i] = track.inside[i] && unsigned (index) < readable ? from[i] : NAN;
   };
 
-  fetch (start);
+#pragma unroll
+  for (int k = 0; k < IMG_DPAD_WIDTH; k++)
+    fetch (start + k, coming[k]);
   for (int index = start; index < stop;)
   /* Unrolled, the ring of slices stays in registers. */
 #pragma unroll
@@ -164,8 +166,8 @@ march (
       Slice &slice = slices[newest];
 
       for (int i = 0; i < PAIR; i++)
-        slice.centre[i] = img_srad_scale (coming[i], gain);
-      fetch (index + 1);
+        slice.centre[i] = img_srad_scale (coming[newest][i], gain);
+      fetch (index + IMG_DPAD_WIDTH, coming[newest]);
       pool_along_x (slice, tap_x);
       if constexpr (VOLUME)
         pool_along_y (slice, tap_y, index & 1);
@@ -187,7 +189,7 @@ march (
  * That along the march finishes the slice before. */
 template <bool VOLUME, ImgSradCoefficient COEFFICIENT>
 __global__ void
-__launch_bounds__ (THREADS, VOLUME ? 1 : BLOCKS_EACH)
+__launch_bounds__ (THREADS, 1)
     diffuse_windows (const ImgSradGroup group, const ImgSradPass pass, const Tiling tiling)
 {
   const ImgSradGrid &grid = group.grid;
@@ -236,7 +238,7 @@ count_in (unsigned *bins, uint32_t bin)
 /* The median's first round, which leaves the keys in pass.to for the second. */
 template <bool VOLUME>
 __global__ void
-__launch_bounds__ (THREADS, VOLUME ? 1 : BLOCKS_EACH) count_windows (
+__launch_bounds__ (THREADS, 1) count_windows (
     const ImgSradGroup group, const ImgSradPass pass, const Tiling tiling, Tally *tallies)
 {
   __shared__ unsigned bins[IMG_SRAD_BINS];
@@ -292,7 +294,7 @@ cut_box (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &box, 
   size_t slices = extent (volume ? IMG_SRAD_Z : IMG_SRAD_Y), each = volume ? 1 : WARPS;
   size_t tiles_x = img_div_up (extent (IMG_SRAD_X), TILE_WIDTH);
   size_t tiles_y = volume ? img_div_up (extent (IMG_SRAD_Y), TILE_HEIGHT) : 1;
-  size_t resident = volume ? exec->multiprocessors : most_blocks (exec), least = SIZE_MAX;
+  size_t resident = exec->multiprocessors, least = SIZE_MAX;
   dim3 best;
 
   for (size_t waves = 1; waves <= 8; waves++) {
