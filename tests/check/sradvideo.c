@@ -136,6 +136,18 @@ GST_START_TEST (test_brightness_is_filtered_and_colour_kept)
 }
 GST_END_TEST
 
+GST_START_TEST (test_every_format_on_offer_is_listed_here)
+{
+  g_autoptr (GstElement) srad = gst_element_factory_make ("cudasrad", NULL);
+  g_autoptr (GstCaps) template = gst_pad_get_pad_template_caps (srad->sinkpads->data);
+  g_autoptr (GstCaps) video = gst_caps_new_empty_simple ("video/x-raw");
+  g_autoptr (GstCaps) offered = gst_caps_intersect (template, video);
+  const GValue *list = gst_structure_get_value (gst_caps_get_structure (offered, 0), "format");
+
+  fail_unless_equals_int (gst_value_list_get_size (list), G_N_ELEMENTS (formats));
+}
+GST_END_TEST
+
 GST_START_TEST (test_no_iterations_change_nothing)
 {
   g_autoptr (GstImgArray) in = noise (formats[__i__], 64, 32);
@@ -361,7 +373,7 @@ GST_START_TEST (test_properties_change_while_playing)
   static const gchar *const changes[][2] = { { "iterations", "3" }, { "lambda", "0.4" },
     { "strength", "0.5" }, { "roi-x", "40" }, { "coefficient", "exponential" },
     { "q0-mode", "roi" }, { "roi-height", "5" }, { "q0-mode", "fixed" }, { "q0", "0.02" },
-    { "q0-mode", "auto" } };
+    { "q0-mode", "auto" }, { "method", "dpad" } };
   g_autoptr (GstImgArray) in = grey_scene (50, 20);
   g_autoptr (GString) so_far = g_string_new (NULL);
   GstHarness *harness = img_test_harness ("cudasrad");
@@ -418,6 +430,7 @@ sradvideo_suite (void)
 
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, test_brightness_is_filtered_and_colour_kept, 0, count);
+  tcase_add_test (tests, test_every_format_on_offer_is_listed_here);
   tcase_add_loop_test (tests, test_no_iterations_change_nothing, 0, count);
   tcase_add_loop_test (tests, test_grey_is_filtered_alike_in_every_format, 0, count);
   tcase_add_test (tests, test_every_level_of_16_bits_survives);
