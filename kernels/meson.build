@@ -81,6 +81,7 @@ if have_cuda
     'srad/dpad.cu',
     'srad/image.cu',
     'srad/median.cu',
+    'srad/roi.cu',
     'srad/srad.cu',
     'srad/variance.cu',
     'srad/video.cu',

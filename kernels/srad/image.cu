@@ -7,22 +7,10 @@
 namespace
 {
 
-constexpr int QUAD = 4; /* pixels of a row in each lane */
-
 /* Of a strip's 128 columns, the first quad and the last one or two only feed the others. */
 template <int ITERATIONS>
 constexpr int STRIP_WIDTH = (WARP - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
 static_assert (IMG_SRAD_FUSED <= QUAD, "the left halo is one quad");
-
-struct alignas (QUAD * sizeof (float)) Quad {
-  float at[QUAD];
-};
-
-__device__ bool
-is_aligned (ImgSradFrame frame)
-{
-  return frame.pitch % QUAD == 0;
-}
 
 /* One lane's columns of one frame. */
 struct Columns {
@@ -51,60 +39,12 @@ struct Columns {
   {
     float *to = rows_below (top, y, row_bytes);
 
-    /* As a branch, this would split the loop into parts that cannot be interleaved. */
     if (aligned)
-      asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0;"
-                   "  @p st.global.v4.f32 [%1], { %2, %3, %4, %5 }; }" ::"r"(int (wanted)),
-          "l"(to), "f"(quad.at[0]), "f"(quad.at[1]), "f"(quad.at[2]), "f"(quad.at[3]));
+      store_quad_if (wanted, to, quad);
     else
       for (int i = 0; i < QUAD; i++)
         if (wanted && i < count)
           to[i] = quad.at[i];
-  }
-};
-
-/* One iteration over one lane's columns. */
-template <ImgSradCoefficient COEFFICIENT> struct Stage {
-  ImgSradRule rule;
-  Trail trails[QUAD];
-
-  /* Takes row y of the iterate, and leaves in its place row y - 2 of the next. `weights` are those
-   * of the faces left of each pixel and right of the last, and 0 at the image's border. `joined`
-   * says whether rows y - 1 and y both lie in the image. */
-  __device__ __forceinline__ void advance (
-      Quad &row, const float (&weights)[QUAD + 1], float total, bool joined, bool gaps)
-  {
-    float west = __shfl_up_sync (ALL_LANES, trails[QUAD - 1].centre, 1);
-    float east = __shfl_down_sync (ALL_LANES, trails[0].centre, 1);
-    float conductance[QUAD + 1], partial[QUAD];
-    Face faces[QUAD + 1];
-
-#pragma unroll
-    for (int i = 0; i <= QUAD; i++)
-      faces[i] = make_face (i > 0 ? trails[i - 1].centre : west, i < QUAD ? trails[i].centre : east,
-          weights[i], gaps);
-#pragma unroll
-    for (int i = 0; i < QUAD; i++) {
-      Trail &trail = trails[i];
-      Face left = faces[i], right = faces[i + 1];
-      float rise = joined ? img_srad_rise (trail.centre, row.at[i], gaps) : 0;
-      float behind = trail.rise + left.weighted;
-      float squares = fmaf (rise, rise,
-          fmaf (right.weighted, right.rise,
-              fmaf (left.weighted, left.rise, trail.rise * trail.rise)));
-
-      conductance[i] = img_srad_conductance (
-          img_srad_moments (trail.centre, right.weighted - behind + rise, squares, total), rule,
-          COEFFICIENT);
-      partial[i] = fmaf (-conductance[i], behind, trail.centre);
-      trail.centre = row.at[i];
-      row.at[i] = fmaf (conductance[i], trail.rise, trail.unfinished);
-      trail.rise = rise;
-    }
-    conductance[QUAD] = __shfl_down_sync (ALL_LANES, conductance[0], 1);
-#pragma unroll
-    for (int i = 0; i < QUAD; i++)
-      trails[i].unfinished = fmaf (conductance[i + 1], faces[i + 1].weighted, partial[i]);
   }
 };
 

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the kernels of SRAD's iterations share. A warp marches along the slowest axis with all of
- * its state in registers, and finds its neighbours along x by shuffles, so there are no barriers.
- *
- * When the slice after a sample arrives, that sample's conductance can be computed. It closes the
- * face behind the sample, which finishes the previous slice, and all of the sample's own faces but
- * the one ahead. So an iteration keeps three numbers a sample, and lags its input by two slices. */
+/* How SRAD's passes over an image are divided and fed. A warp marches along the slowest axis with
+ * all of its state in registers, and finds its neighbours along x by shuffles, so there are no
+ * barriers. */
 #pragma once
 
-#include "kernels/srad/srad_cuda.cuh"
+#include "kernels/srad/stencil.cuh"
 
 #include <algorithm>
 #include <cuda_pipeline_primitives.h>
@@ -40,13 +37,6 @@ find_task (const Division &division, int slices)
   task.end = min (task.first + division.run_length, slices);
   task.entry = index / division.runs;
   return task;
-}
-
-/* The same column, so many rows down. In these terms it is one instruction. */
-inline __device__ float *
-rows_below (float *sample, unsigned rows, unsigned row_bytes)
-{
-  return reinterpret_cast<float *> (reinterpret_cast<char *> (sample) + size_t (rows) * row_bytes);
 }
 
 /* Each thread's input waits in shared memory, where it is copied AHEAD steps of the march before it
@@ -81,29 +71,7 @@ template <typename Item, int ITEMS> struct Queue {
   }
 };
 
-/* What an iteration remembers of one line of samples along the march. */
-struct Trail {
-  float centre; /* the newest sample */
-  float rise; /* from the one before it */
-  float unfinished; /* that one's next value, but for the flux between the two */
-};
-
-/* The face between a sample and the next, along an axis across the march. */
-struct Face {
-  float rise, weighted; /* d and w d */
-};
-
-inline __device__ Face
-make_face (float from, float to, float weight, bool gaps)
-{
-  float rise = img_srad_rise (from, to, gaps);
-  return { rise, rise * weight };
-}
-
 /* Launching */
-
-bool img_srad_diffuse_volume_cuda (
-    ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
 
 struct March {
   int tile_width, tile_height;

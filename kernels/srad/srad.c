@@ -9,6 +9,8 @@
 /* A batch is taken in groups, which bounds the scratch memory. */
 #define MAX_GROUP_ENTRIES 1024
 #define MAX_GROUP_SAMPLES ((size_t) 1 << 26)
+/* Iterations in one launch at most, which keeps it short enough for a GPU that drives a display. */
+#define MAX_SERIES 64
 /* An axis 1000 times coarser than the finest has no effect worth keeping, and weights that were
  * further apart could overflow. */
 #define MIN_WEIGHT 1e-6
@@ -172,14 +174,45 @@ run_pass (ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
   return steps->diffuse_dpad (exec, group, pass);
 }
 
+/* All iterations, for a back end that can track the level. Leaves in pass->from their result. */
+static bool
+run_series (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
+    const ImgSradSettings *settings, ImgSradPass *pass, float *out)
+{
+  pass->iterations = 1;
+  pass->factor[0] = level_factor (settings, 0);
+  for (int remaining = settings->iterations; remaining > 0 && !img_cancelled (exec);) {
+    int iterations = remaining < MAX_SERIES ? remaining : MAX_SERIES;
+
+    remaining -= iterations;
+    pass->to = frame_before (plan, remaining, out);
+    ImgSradSeries series = { *pass, frame_before (plan, remaining + 1, out),
+      frame_before (plan, remaining + 2, out), iterations, settings->region };
+    if (!plan->steps->track (exec, group, &series))
+      return false;
+    pass->from = pass->to;
+  }
+  return true;
+}
+
+static int
+iterations_in_a_pass (
+    const ImgSradSteps *steps, const ImgSradGrid *grid, const ImgSradSettings *settings)
+{
+  if (settings->mode == IMG_SRAD_Q0_ROI || settings->method == IMG_SRAD_METHOD_DPAD)
+    return 1;
+  if (grid->depth == 1)
+    return IMG_SRAD_FUSED;
+  return steps->fused_in_volumes > 1 ? steps->fused_in_volumes : 1;
+}
+
 static bool
 run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     const ImgSradSettings *settings, const ImgSradBuffers *buffers)
 {
   const ImgSradSteps *steps = plan->steps;
   bool dpad = settings->method == IMG_SRAD_METHOD_DPAD;
-  int fused =
-      dpad || group->grid.depth > 1 || settings->mode == IMG_SRAD_Q0_ROI ? 1 : IMG_SRAD_FUSED;
+  int fused = iterations_in_a_pass (steps, &group->grid, settings);
   int passes = settings->iterations > 0 ? (int) img_div_up (settings->iterations, fused) : 1;
   ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total),
     .coefficient = settings->coefficient };
@@ -192,6 +225,11 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
           settings->mode == IMG_SRAD_Q0_AUTO && !dpad ? &settings->region : NULL))
     return false;
 
+  if (settings->mode == IMG_SRAD_Q0_ROI && !dpad && steps->track && settings->iterations > 0) {
+    if (!run_series (exec, plan, group, settings, &pass, buffers->out))
+      return false;
+    passes = 0;
+  }
   for (int done = 0; passes-- > 0 && !img_cancelled (exec); done += fused) {
     pass.to = frame_before (plan, passes, buffers->out);
     pass.iterations = passes > 0 ? fused : settings->iterations - done;

@@ -18,7 +18,7 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   if (!workspace)
     return nullptr;
 
-  size_t blocks = std::max<size_t> (most_blocks (exec), group->entries);
+  size_t blocks = std::max<size_t> ({ most_blocks (exec), size_t (group->entries), MOST_SUMS });
   workspace->sums = static_cast<Sums *> (img_alloc (exec, blocks, sizeof (Sums), what));
   workspace->tallies =
       static_cast<Tally *> (img_alloc (exec, group->entries, sizeof (Tally), what));
@@ -32,7 +32,8 @@ create (ImgExec *exec, const ImgSradParams *params)
 {
   static const ImgSradSteps steps = { prepare, img_srad_decode_cuda, img_srad_measure_median_cuda,
     img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_dpad_measure_cuda,
-    img_dpad_diffuse_cuda, img_srad_decode_video_cuda, img_srad_encode_video_cuda };
+    img_dpad_diffuse_cuda, img_srad_decode_video_cuda, img_srad_encode_video_cuda,
+    img_srad_track_cuda, FUSED_IN_VOLUMES };
 
   return img_srad_create (exec, params, &steps);
 }

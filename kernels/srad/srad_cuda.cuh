@@ -8,6 +8,8 @@
 
 #include <initializer_list>
 
+constexpr int FUSED_IN_VOLUMES = 2; /* iterations in a pass */
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
@@ -16,6 +18,11 @@ bool img_srad_measure_median_cuda (
 bool img_srad_measure_variance_cuda (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
 bool img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+bool img_srad_diffuse_volume_cuda (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+bool img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
+bool img_srad_track_volume_cuda (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 
 static inline __device__ int
 clamp_index (int index, int size)
@@ -23,7 +30,7 @@ clamp_index (int index, int size)
   return max (0, min (index, size - 1));
 }
 
-/* Every kernel calls this before it touches memory; see launch(). */
+/* Every kernel calls this before it touches memory; see launch_sharing(). */
 static inline __device__ void
 await_previous_kernel ()
 {
@@ -46,14 +53,22 @@ kernels_await (const ImgExec *exec)
  * it waits for that one's results. */
 template <typename... Arguments>
 static bool
-launch (ImgExec *exec, const char *what, void (*kernel) (Arguments...), dim3 blocks, int threads,
-    Arguments... arguments)
+launch_sharing (ImgExec *exec, const char *what, void (*kernel) (Arguments...), dim3 blocks,
+    int threads, size_t shared_bytes, Arguments... arguments)
 {
   cudaLaunchAttribute overlap = {};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = { blocks, dim3 (threads), 0, img_stream (exec), &overlap,
+  cudaLaunchConfig_t config = { blocks, dim3 (threads), shared_bytes, img_stream (exec), &overlap,
     kernels_await (exec) ? 1u : 0u };
 
   return img_cuda_check (exec, cudaLaunchKernelEx (&config, kernel, arguments...), what);
+}
+
+template <typename... Arguments>
+static bool
+launch (ImgExec *exec, const char *what, void (*kernel) (Arguments...), dim3 blocks, int threads,
+    Arguments... arguments)
+{
+  return launch_sharing (exec, what, kernel, blocks, threads, 0, arguments...);
 }

@@ -74,11 +74,19 @@ typedef struct {
 /* One trip through memory. Iteration i has z = factor[i] * level. */
 typedef struct {
   ImgSradFrame from, to;
-  int iterations; /* 0 .. IMG_SRAD_FUSED for an image, 0 .. 1 for a volume */
+  int iterations; /* up to IMG_SRAD_FUSED for an image; for a volume, see the steps */
   float factor[IMG_SRAD_FUSED];
   float step; /* lambda / W */
   ImgSradCoefficient coefficient;
 } ImgSradPass;
+
+/* Iterations that each measure their level in the iterate before, by img_srad_variance_level(). */
+typedef struct {
+  ImgSradPass pass; /* the rule of one, from the input of the first to the output of the last */
+  ImgSradFrame odd, even; /* where the samples lie with such a number of them still to come */
+  int iterations; /* 1 or more */
+  ImgSradBox region;
+} ImgSradSeries;
 
 typedef struct {
   /* Makes the workspace for up to group->entries. */
@@ -104,6 +112,10 @@ typedef struct {
       ImgSradFrame to, ImgSradFrame spare, const ImgSradBox *region);
   bool (*encode_video) (
       ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradVideo *video);
+
+  /* The rest may be left out. This does the work of measure_variance() and diffuse() in turn. */
+  bool (*track) (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
+  int fused_in_volumes; /* the iterations that a pass can do, if more than one */
 } ImgSradSteps;
 
 /* A table's create() and run(), given the steps. */
@@ -125,6 +137,19 @@ IMG_INLINE float *
 img_srad_row (ImgSradFrame frame, const ImgSradGrid *grid, int entry, int z, int y)
 {
   return frame.data + (((size_t) entry * grid->depth + z) * grid->height + y) * frame.pitch;
+}
+
+IMG_INLINE ImgSradPass
+img_srad_series_pass (const ImgSradSeries *series, int iteration)
+{
+  ImgSradPass pass = series->pass;
+  int remaining = series->iterations - iteration;
+
+  if (iteration > 0)
+    pass.from = remaining % 2 ? series->odd : series->even;
+  if (remaining > 1)
+    pass.to = remaining % 2 ? series->even : series->odd;
+  return pass;
 }
 
 /* The smaller, or `bound` if `value` is NaN: one instruction on either back end. */

@@ -35,6 +35,9 @@ operator+ (Sums a, Sums b)
   return { a.values + b.values, a.squares + b.squares, a.count + b.count };
 }
 
+/* The blocks of a pass over volumes that can leave sums. */
+constexpr size_t MOST_SUMS = 4096;
+
 struct Workspace {
   Tally *tallies;
   Sums *sums; /* one for each block */

@@ -1,117 +1,457 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* SRAD's iterations over volumes on the GPU. */
+/* SRAD's iterations over volumes on the GPU, two in each pass.
+ *
+ * A block marches along z with a tile of the plane, and each thread with a patch of 4 x 4 voxels of
+ * that. The first iteration feeds the second two planes behind. Threads trade the rims of their
+ * patches through shared memory: what one step of the march posts, the next reads, so a step has
+ * one barrier. The border of the tile, like that of the volume, is made of faces of weight 0. */
 
-#include "kernels/srad/march.cuh"
+#include "kernels/srad/sums.cuh"
+
+#include <cuda_pipeline_primitives.h>
 
 namespace
 {
 
-/* A lane holds one column of a tile's rows, with a halo of one before and two after, as are the
- * lanes themselves. Coordinates are clamped, which makes every difference across the border 0. */
-constexpr int TILE_WIDTH = WARP - 3, TILE_HEIGHT = 8, TILE_ROWS = TILE_HEIGHT + 3;
+constexpr int MOST_THREADS = 256; /* which leaves each all the registers that it can name */
+constexpr int SLOTS = 4, AHEAD = SLOTS - 1; /* planes of input in shared memory */
 
-/* Takes plane z, and leaves in rows 1 .. TILE_HEIGHT plane z - 2 of the next iterate. */
-__device__ __forceinline__ void
-advance_tile (Trail (&trails)[TILE_ROWS], float (&plane)[TILE_ROWS], const ImgSradGrid &grid,
-    ImgSradRule rule, ImgSradCoefficient coefficient)
-{
-  float weight_x = grid.weight[IMG_SRAD_X], weight_y = grid.weight[IMG_SRAD_Y];
-  Face above = make_face (trails[0].centre, trails[1].centre, weight_y, true);
+using Patch = Quad[QUAD];
 
-  trails[0].centre = plane[0];
-#pragma unroll
-  for (int i = 1; i < TILE_ROWS - 1; i++) {
-    Trail &trail = trails[i];
-    Face left =
-        make_face (__shfl_up_sync (ALL_LANES, trail.centre, 1), trail.centre, weight_x, true);
-    Face right =
-        make_face (trail.centre, __shfl_down_sync (ALL_LANES, trail.centre, 1), weight_x, true);
-    Face below = make_face (trail.centre, trails[i + 1].centre, weight_y, true);
-    float rise = img_srad_rise (trail.centre, plane[i], true);
-    float behind = trail.rise + left.weighted + above.weighted;
-    float squares = trail.rise * trail.rise + left.weighted * left.rise +
-        right.weighted * right.rise + above.weighted * above.rise + below.weighted * below.rise +
-        rise * rise;
-    float sum = right.weighted + below.weighted - behind + rise;
-    float conductance = img_srad_conductance (
-        img_srad_moments (trail.centre, sum, squares, grid.total), rule, coefficient);
-    float finished = trail.unfinished + conductance * trail.rise;
+/* The samples that a tile reads before and after those that it writes, in whole units. */
+struct Halo {
+  int before, after;
 
-    trails[i - 1].unfinished += conductance * above.weighted;
-    if (i <= TILE_HEIGHT)
-      trail.unfinished = trail.centre - conductance * behind +
-          __shfl_down_sync (ALL_LANES, conductance, 1) * right.weighted;
-    trail.centre = plane[i];
-    trail.rise = rise;
-    plane[i] = finished;
-    above = below;
+  __host__ __device__ constexpr Halo (int iterations, int unit)
+      : before ((iterations + unit - 1) / unit * unit),
+        after ((2 * iterations + unit - 1) / unit * unit)
+  {
   }
-  trails[TILE_ROWS - 1].centre = plane[TILE_ROWS - 1];
+};
+
+/* The tiles along one axis. Those at its ends need no halo there. */
+struct Cut {
+  int patches, tiles;
+  int stride, before; /* samples */
+
+  /* Which samples of a patch its tile writes. */
+  __device__ Span written (int tile, int origin, int size) const
+  {
+    return { origin, tile > 0 ? tile * stride + before : 0,
+      tile < tiles - 1 ? (tile + 1) * stride + before : size };
+  }
+};
+
+/* Each block takes one run of planes of one tile, and blockIdx.y is the entry. */
+struct Tiling {
+  Cut x, y;
+  int runs, run_length;
+
+  int threads () const
+  {
+    return int (img_round_up (x.patches * y.patches, WARP));
+  }
+  size_t blocks () const
+  {
+    return size_t (x.tiles) * y.tiles * runs;
+  }
+};
+
+/* What one iteration of a thread shows its neighbours. */
+struct Rim {
+  Quad top, bottom, left, right; /* of the newest plane */
+  Quad top_conductance, left_conductance; /* of the plane before */
+};
+
+/* One thread's. Its size is an odd number of quads, which spreads a warp over the banks. */
+template <int ITERATIONS> struct Board {
+  Rim rims[ITERATIONS][2]; /* for even and odd steps */
+  Quad padding;
+};
+
+/* One warp's input, which is copied here AHEAD steps before it is due. */
+using Inbox = Quad[SLOTS][QUAD][WARP];
+
+template <int ITERATIONS>
+constexpr size_t SHARED_EACH = sizeof (Board<ITERATIONS>) + sizeof (Inbox) / WARP;
+
+/* A patch's place among the others. Where it has no neighbour it is its own. */
+template <int ITERATIONS> struct Place {
+  Board<ITERATIONS> *own, *north, *south, *west, *east;
+  float weights_x[QUAD + 1], weights_y[QUAD + 1]; /* of the faces before each voxel and after all */
+};
+
+/* One iteration over one patch. */
+template <ImgSradCoefficient COEFFICIENT, bool GAPS> struct Layer {
+  ImgSradRule rule;
+  Trail trails[QUAD][QUAD];
+  /* w d on the last faces, whose conductances the neighbours will show in the next step. */
+  float owed_east[QUAD], owed_south[QUAD];
+
+  __device__ __forceinline__ void settle (Quad east, Quad south)
+  {
+#pragma unroll
+    for (int i = 0; i < QUAD; i++) {
+      trails[i][QUAD - 1].unfinished += east.at[i] * owed_east[i];
+      trails[QUAD - 1][i].unfinished += south.at[i] * owed_south[i];
+    }
+  }
+
+  /* Takes plane z of the iterate, and leaves in its place plane z - 2 of the next. `joined` says
+   * whether planes z - 1 and z both lie in the volume. */
+  template <int ITERATIONS>
+  __device__ __forceinline__ void advance (
+      Patch &plane, const Place<ITERATIONS> &place, int layer, int parity, float total, bool joined)
+  {
+    auto rim = [&] (const Board<ITERATIONS> *board) -> const Rim & {
+      return board->rims[layer][parity];
+    };
+    Quad north = rim (place.north).bottom, south = rim (place.south).top;
+    Quad west = rim (place.west).right, east = rim (place.east).left;
+    Rim shown = { plane[0], plane[QUAD - 1] };
+    Face above[QUAD];
+
+    settle (rim (place.east).left_conductance, rim (place.south).top_conductance);
+#pragma unroll
+    for (int i = 0; i < QUAD; i++) {
+      above[i] = make_face (north.at[i], trails[0][i].centre, place.weights_y[0], GAPS);
+      shown.left.at[i] = plane[i].at[0];
+      shown.right.at[i] = plane[i].at[QUAD - 1];
+    }
+#pragma unroll
+    for (int y = 0; y < QUAD; y++) {
+      Face left = make_face (west.at[y], trails[y][0].centre, place.weights_x[0], GAPS);
+#pragma unroll
+      for (int x = 0; x < QUAD; x++) {
+        Trail &trail = trails[y][x];
+        Face right = make_face (trail.centre, x < QUAD - 1 ? trails[y][x + 1].centre : east.at[y],
+            place.weights_x[x + 1], GAPS);
+        Face below = make_face (trail.centre, y < QUAD - 1 ? trails[y + 1][x].centre : south.at[x],
+            place.weights_y[y + 1], GAPS);
+        float sample = plane[y].at[x];
+        float rise = joined ? img_srad_rise (trail.centre, sample, GAPS) : 0;
+        float behind = trail.rise + left.weighted + above[x].weighted;
+        float sum = right.weighted + below.weighted - behind + rise;
+        float squares = trail.rise * trail.rise;
+
+        for (Face face : { left, right, above[x], below, Face{ rise, rise } })
+          squares = fmaf (face.weighted, face.rise, squares);
+        float conductance = img_srad_conductance (
+            img_srad_moments (trail.centre, sum, squares, total), rule, COEFFICIENT);
+
+        plane[y].at[x] = fmaf (conductance, trail.rise, trail.unfinished);
+        trail = { sample, rise, fmaf (-conductance, behind, trail.centre) };
+        if (x > 0)
+          trails[y][x - 1].unfinished += conductance * left.weighted;
+        else
+          shown.left_conductance.at[y] = conductance;
+        if (y > 0)
+          trails[y - 1][x].unfinished += conductance * above[x].weighted;
+        else
+          shown.top_conductance.at[x] = conductance;
+        left = right, above[x] = below;
+      }
+      owed_east[y] = left.weighted;
+    }
+#pragma unroll
+    for (int x = 0; x < QUAD; x++)
+      owed_south[x] = above[x].weighted;
+    place.own->rims[layer][!parity] = shown;
+  }
+};
+
+/* A thread's part in a pass. */
+template <int ITERATIONS> struct Column {
+  const ImgSradGrid &grid;
+  const ImgSradPass &pass;
+  Place<ITERATIONS> place;
+  Quad *inbox;
+  float *source, *target; /* in the first plane: the top of its columns, and the patch itself */
+  size_t source_plane, target_plane; /* floats */
+  int x, y; /* of the patch */
+  int first, end; /* of the planes that it writes */
+  unsigned written; /* a bit for each row that it writes */
+
+  __device__ __forceinline__ Column (
+      const ImgSradGrid &grid, const ImgSradPass &pass, const Tiling &tiling)
+      : grid (grid), pass (pass)
+  {
+    extern __shared__ Quad shared[];
+    int column = threadIdx.x % tiling.x.patches, row = threadIdx.x / tiling.x.patches;
+    int tile_x = blockIdx.x % tiling.x.tiles, tile_y = blockIdx.x / tiling.x.tiles % tiling.y.tiles;
+    bool spare = row >= tiling.y.patches; /* only there to fill a warp */
+    auto *inboxes = reinterpret_cast<Inbox *> (shared);
+    auto *own = reinterpret_cast<Board<ITERATIONS> *> (inboxes + blockDim.x / WARP) + threadIdx.x;
+
+    inbox = &inboxes[threadIdx.x / WARP][0][0][threadIdx.x % WARP];
+    x = tile_x * tiling.x.stride + column * QUAD;
+    y = tile_y * tiling.y.stride + row * QUAD;
+    source =
+        img_srad_row (pass.from, &grid, blockIdx.y, 0, 0) + min (x, grid.width - 1) / QUAD * QUAD;
+    target = img_srad_row (pass.to, &grid, blockIdx.y, 0, y) + x;
+    source_plane = grid.height * pass.from.pitch, target_plane = grid.height * pass.to.pitch;
+    first = blockIdx.x / tiling.x.tiles / tiling.y.tiles * tiling.run_length;
+    end = min (first + tiling.run_length, grid.depth);
+    written = !spare && tiling.x.written (tile_x, x, grid.width).has (0)
+        ? tiling.y.written (tile_y, y, grid.height).bits
+        : 0;
+    place = { own, row > 0 ? own - tiling.x.patches : own,
+      row < tiling.y.patches - 1 ? own + tiling.x.patches : own, column > 0 ? own - 1 : own,
+      column < tiling.x.patches - 1 && !spare ? own + 1 : own };
+    weigh (place.weights_x, IMG_SRAD_X, grid.width - x, place.west, place.east);
+    weigh (place.weights_y, IMG_SRAD_Y, grid.height - y, place.north, place.south);
+    *own = {};
+  }
+
+  /* `inside` counts the samples from the patch's first to the end of the axis. */
+  __device__ __forceinline__ void weigh (
+      float (&weights)[QUAD + 1], int axis, int inside, const void *before, const void *after) const
+  {
+#pragma unroll
+    for (int i = 0; i <= QUAD; i++) {
+      bool open = (i > 0 || before != place.own) && (i < QUAD || after != place.own);
+      weights[i] = open && i < inside ? grid.weight[axis] : 0;
+    }
+  }
+
+  __device__ Quad *slot (int z, int row) const
+  {
+    return inbox + ((z & AHEAD) * QUAD + row) * WARP;
+  }
+
+  __device__ __forceinline__ void fetch (int z) const
+  {
+    float *plane = source + clamp_index (z, grid.depth) * source_plane;
+    auto row = [&] (int i) {
+      return rows_below (plane, min (y + i, grid.height - 1), pass.from.pitch * sizeof (float));
+    };
+
+    /* Only a pass leaves the padding of rows fit to be read. */
+    if (z >= end + 2 * ITERATIONS)
+      ;
+    else if (pass.from.scaled || grid.width % QUAD == 0)
+#pragma unroll
+      for (int i = 0; i < QUAD; i++)
+        __pipeline_memcpy_async (slot (z, i), row (i), sizeof (Quad));
+    else
+#pragma unroll 1
+      for (int i = 0; i < QUAD; i++)
+        for (int j = 0; j < QUAD; j++)
+          __pipeline_memcpy_async (
+              &slot (z, i)->at[j], row (i) + min (j, max (grid.width - 1 - x, 0)), sizeof (float));
+    __pipeline_commit ();
+  }
+
+  __device__ __forceinline__ void take (int z, Patch &plane, float gain) const
+  {
+    __pipeline_wait_prior (AHEAD);
+#pragma unroll
+    for (int i = 0; i < QUAD; i++)
+      plane[i] = *slot (z, i);
+    if (!pass.from.scaled)
+      for (Quad &quad : plane)
+        for (float &value : quad.at)
+          value = img_srad_scale (value, gain);
+  }
+
+  __device__ __forceinline__ void store (int z, Patch &plane, float inverse_gain) const
+  {
+    auto row = [&] (int i) {
+      return rows_below (target + z * target_plane, i, pass.to.pitch * sizeof (float));
+    };
+
+    if (!pass.to.scaled)
+      for (Quad &quad : plane)
+        for (float &value : quad.at)
+          value *= inverse_gain;
+    if (is_aligned (pass.to))
+#pragma unroll
+      for (int i = 0; i < QUAD; i++)
+        store_quad_if (written >> i & 1, row (i), plane[i]);
+    else
+#pragma unroll
+      for (int i = 0; i < QUAD; i++)
+        for (int j = 0; j < QUAD; j++)
+          if (written >> i & 1 && x + j < grid.width)
+            row (i)[j] = plane[i].at[j];
+  }
+};
+
+/* Returns the sums of what this thread wrote in the region, if ITERATIONS is 1. */
+template <ImgSradCoefficient COEFFICIENT, bool GAPS, int ITERATIONS>
+__device__ __forceinline__ Sums
+march (const Column<ITERATIONS> &column, ImgSradMeasures measures, const ImgSradBox &region)
+{
+  Layer<COEFFICIENT, GAPS> layers[ITERATIONS] = {};
+  Span columns (column.x, region, IMG_SRAD_X), rows (column.y, region, IMG_SRAD_Y);
+  Sums sums = {};
+
+  rows.bits &= columns.bits % (1 << QUAD) ? column.written : 0;
+#pragma unroll
+  for (int i = 0; i < ITERATIONS; i++)
+    layers[i].rule = img_srad_rule (&column.pass, i, measures.level);
+
+  /* Steps go in pairs, so that old and new values can swap registers instead of moving. */
+  for (int z = column.first - ITERATIONS; z < column.end + 2 * ITERATIONS;)
+#pragma unroll
+    for (int parity = 0; parity < 2; parity++, z++) {
+      Patch plane;
+      int done = z - 2 * ITERATIONS;
+
+      column.fetch (z + AHEAD);
+      column.take (z, plane, measures.gain);
+      __syncthreads ();
+      /* The input repeats its first and last planes, which joins nothing to them. */
+#pragma unroll
+      for (int i = 0; i < ITERATIONS; i++)
+        layers[i].advance (plane, column.place, i, parity, column.grid.total,
+            i == 0 || (z - 2 * i > 0 && z - 2 * i < column.grid.depth));
+      if (done < column.first || done >= column.end)
+        continue;
+      if (ITERATIONS == 1 && done >= region.first[IMG_SRAD_Z] && done < region.end[IMG_SRAD_Z])
+#pragma unroll
+        for (int i = 0; i < QUAD; i++)
+          if (rows.has (i))
+            add_quad (sums, plane[i], columns, GAPS);
+      column.store (done, plane, measures.inverse_gain);
+    }
+  return sums;
 }
 
-template <ImgSradCoefficient COEFFICIENT>
+/* Unless the region is empty, a pass of one iteration measures the level for the next. */
+template <int ITERATIONS, ImgSradCoefficient COEFFICIENT>
 __global__ void
-__launch_bounds__ (THREADS, RESIDENT)
-    diffuse_volume (const ImgSradGroup group, const ImgSradPass pass, const Division division)
+__launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
+    const ImgSradPass pass, const Tiling tiling, const ImgSradBox region, const Workspace workspace)
 {
-  const ImgSradGrid &grid = group.grid;
-  Task task = find_task (division, grid.depth);
-  if (task.entry >= group.entries)
-    return;
-
-  int offset = int (threadIdx.x % WARP) - 1;
-  int x = task.tile_x * TILE_WIDTH + offset, y = task.tile_y * TILE_HEIGHT;
-  int rows_out = offset >= 0 && offset < TILE_WIDTH && x < grid.width ? grid.height - y : 0;
-  unsigned from_bytes = pass.from.pitch * sizeof (float), to_bytes = pass.to.pitch * sizeof (float);
-  Trail trails[TILE_ROWS] = {};
-  Queue<float, TILE_ROWS> queue = {};
-  auto fetch = [&] (int z) {
-    int plane = clamp_index (min (z, task.end + 1), grid.depth);
-    float *from =
-        img_srad_row (pass.from, &grid, task.entry, plane, 0) + clamp_index (x, grid.width);
-
-    queue.request ([&] (int i, float *slot) {
-      __pipeline_memcpy_async (
-          slot, rows_below (from, clamp_index (y + i - 1, grid.height), from_bytes), sizeof *slot);
-    });
-  };
+  Column<ITERATIONS> column (group.grid, pass, tiling);
+  int entry = blockIdx.y;
 
   await_previous_kernel ();
-  for (int step = 0; step < queue.AHEAD; step++)
-    fetch (task.first - 1 + step);
-  ImgSradMeasures measures = group.measures[task.entry];
-  ImgSradRule rule = img_srad_rule (&pass, 0, measures.level);
-  float out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
+  for (int step = 0; step < AHEAD; step++)
+    column.fetch (column.first - ITERATIONS + step);
+  ImgSradMeasures measures = group.measures[entry];
+  Sums sums = measures.gaps ? march<COEFFICIENT, true> (column, measures, region)
+                            : march<COEFFICIENT, false> (column, measures, region);
+  if (ITERATIONS > 1 || region.end[IMG_SRAD_X] == 0)
+    return;
 
-  for (int z = task.first - 1; z < task.end + 2; z++) {
-    float plane[TILE_ROWS];
-
-    fetch (z + queue.AHEAD);
-    queue.take (plane);
-    if (!pass.from.scaled)
-      for (float &value : plane)
-        value = img_srad_scale (value, measures.gain);
-    advance_tile (trails, plane, grid, rule, COEFFICIENT);
-    if (z - 2 < task.first)
-      continue;
-
-    float *to = img_srad_row (pass.to, &grid, task.entry, z - 2, y) + x;
-#pragma unroll
-    for (int i = 0; i < TILE_HEIGHT; i++)
-      if (i < rows_out)
-        *rows_below (to, i, to_bytes) = plane[i + 1] * out_gain;
-  }
-  __pipeline_wait_prior (0);
+  Sums *totals = workspace.sums + entry * gridDim.x;
+  store_block_total (sums, totals + blockIdx.x);
+  if (is_last_block (workspace.tallies[entry]) && threadIdx.x < WARP)
+    group.measures[entry].level = level_of_blocks (totals, region, measures.gaps);
 }
+
+/* The fewest tiles of at most so many patches, made no larger than they need be. No tiles if the
+ * halo would fill them. */
+Cut
+cut_axis (int size, int patches, Halo halo)
+{
+  int overlap = halo.before + halo.after;
+
+  if (patches * QUAD >= size)
+    return { (size + QUAD - 1) / QUAD, 1 };
+  if (patches * QUAD <= overlap)
+    return {};
+  int tiles = (size - overlap - 1) / (patches * QUAD - overlap) + 1;
+  patches = ((size - overlap - 1) / tiles + overlap) / QUAD + 1;
+  return { patches, tiles, patches * QUAD - overlap, halo.before };
+}
+
+/* The tiles and runs that finish soonest. A multiprocessor holds one block, and takes a time for
+ * each step that goes with the warps on each of its four schedulers. */
+Tiling
+choose_tiling (const ImgExec *exec, const ImgSradGroup *group, int iterations, int most_threads)
+{
+  const ImgSradGrid &grid = group->grid;
+  Tiling best = {};
+  float least = INFINITY;
+
+  for (int threads = most_threads; threads >= std::min (most_threads, 4 * WARP); threads /= 2)
+    for (int across = std::min (threads / 2, 2 * WARP); across > 0; across--) {
+      Cut x = cut_axis (grid.width, across, { iterations, QUAD });
+      if (x.tiles == 0)
+        break;
+      across = x.patches;
+      Cut y = cut_axis (grid.height, threads / across, { iterations, 1 });
+      size_t tiles = size_t (x.tiles) * y.tiles * group->entries;
+
+      for (size_t waves = 1; waves <= 8 && tiles > 0; waves *= 2) {
+        int length = int (
+            img_div_up (grid.depth, std::max<size_t> (waves * exec->multiprocessors / tiles, 1)));
+        Tiling tiling = { x, y, (grid.depth + length - 1) / length, length };
+        /* The constants stand for the start of a block, for stalls, and for short rows. */
+        float time = float (img_div_up (tiles * tiling.runs, exec->multiprocessors)) *
+            (length + 3 * iterations + 2) * (img_div_up (tiling.threads (), 4 * WARP) + 0.5f) *
+            (1 + 0.5f / x.patches);
+
+        if (time < least)
+          least = time, best = tiling;
+      }
+    }
+  return best;
+}
+
+/* A kernel, fitted to the device and to the volumes. */
+template <int ITERATIONS> struct Launcher {
+  ImgExec *exec;
+  const ImgSradGroup *group;
+  decltype (&diffuse_volume<ITERATIONS, IMG_SRAD_RATIONAL>) kernel;
+  Tiling tiling;
+  bool ready;
+
+  Launcher (ImgExec *exec, const ImgSradGroup *group, ImgSradCoefficient coefficient)
+      : exec (exec), group (group)
+  {
+    constexpr size_t STATIC_BYTES = 1024;
+    size_t fit = (exec->shared_bytes - STATIC_BYTES) / SHARED_EACH<ITERATIONS> / WARP * WARP;
+    int threads = int (std::min<size_t> (fit, MOST_THREADS));
+
+    kernel = coefficient == IMG_SRAD_RATIONAL ? diffuse_volume<ITERATIONS, IMG_SRAD_RATIONAL>
+                                              : diffuse_volume<ITERATIONS, IMG_SRAD_EXPONENTIAL>;
+    tiling = choose_tiling (exec, group, ITERATIONS, threads);
+    ready = img_cuda_check (exec,
+        cudaFuncSetAttribute (
+            kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, threads * SHARED_EACH<ITERATIONS>),
+        "SRAD's iterations");
+  }
+
+  bool run (const ImgSradPass &pass, const ImgSradBox &region) const
+  {
+    return ready &&
+        launch_sharing (exec, "SRAD's iterations", kernel,
+            dim3 (unsigned (tiling.blocks ()), group->entries), tiling.threads (),
+            tiling.threads () * SHARED_EACH<ITERATIONS>, *group, pass, tiling, region,
+            workspace_of (group));
+  }
+};
 
 } // namespace
 
 bool
 img_srad_diffuse_volume_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
-  return launch_march (exec,
-      pass->coefficient == IMG_SRAD_RATIONAL ? diffuse_volume<IMG_SRAD_RATIONAL>
-                                             : diffuse_volume<IMG_SRAD_EXPONENTIAL>,
-      group, pass, { TILE_WIDTH, TILE_HEIGHT, 3, 2 });
+  return pass->iterations > 1
+      ? Launcher<FUSED_IN_VOLUMES> (exec, group, pass->coefficient).run (*pass, {})
+      : Launcher<1> (exec, group, pass->coefficient).run (*pass, {});
+}
+
+bool
+img_srad_track_volume_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series)
+{
+  Launcher<1> launcher (exec, group, series->pass.coefficient);
+  bool has_room = launcher.tiling.blocks () * group->entries <= MOST_SUMS;
+
+  for (int i = 0; i < series->iterations; i++) {
+    ImgSradPass pass = img_srad_series_pass (series, i);
+    bool measures_next = has_room && i < series->iterations - 1;
+
+    if ((i == 0 || !has_room) &&
+        !img_srad_measure_variance_cuda (exec, group, pass.from, &series->region))
+      return false;
+    if (!launcher.run (pass, measures_next ? series->region : ImgSradBox{}))
+      return false;
+  }
+  return true;
 }
