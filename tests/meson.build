@@ -44,6 +44,7 @@ checks = [
   'openholo',
   'ply',
   'rgbdpoints',
+  'sradfused',
   'sradlaws',
   'sradvideo',
   'transform',
