@@ -62,6 +62,8 @@ struct Patch {
     unsigned row_bytes = frame.pitch * sizeof (float);
 
     wanted &= inside (grid);
+    if (!frame.scaled)
+      clear ();
     /* Only an iteration leaves the padding of rows fit to be read. */
     if (frame.scaled || grid.width % QUAD == 0) {
 #pragma unroll
@@ -79,6 +81,12 @@ struct Patch {
     }
     if (!frame.scaled)
       multiply ([&] (float value) { return img_srad_scale (value, gain); });
+  }
+
+  /* What lies outside the image is left over from other patches, and must not be scaled twice. */
+  __device__ __forceinline__ void clear ()
+  {
+    multiply ([] (float) { return 0.0f; });
   }
 
   template <typename Scale> __device__ __forceinline__ void multiply (Scale scale)
@@ -110,6 +118,8 @@ struct Patch {
           if (wanted >> r & 1 && x + i < grid.width)
             rows_below (top, r, row_bytes)[i] = rows[r].at[i];
     }
+    if (!frame.scaled)
+      clear ();
   }
 
   template <ImgSradCoefficient COEFFICIENT, bool GAPS>
@@ -145,6 +155,21 @@ struct Patch {
   }
 };
 
+/* For a whole block. If each warp read the totals, they would queue for the same few lines. */
+__device__ __forceinline__ float
+share_level (const Sums *totals, const ImgSradBox &region, bool gaps)
+{
+  __shared__ float shared;
+
+  if (threadIdx.x < WARP) {
+    float level = level_of_blocks (totals, region, gaps);
+    if (threadIdx.x == 0)
+      shared = level;
+  }
+  __syncthreads ();
+  return shared;
+}
+
 template <ImgSradCoefficient COEFFICIENT, bool GAPS>
 __device__ __forceinline__ void
 run_series (const ImgSradGrid &grid, const ImgSradSeries &series, Patches patches, int entry,
@@ -162,14 +187,13 @@ run_series (const ImgSradGrid &grid, const ImgSradSeries &series, Patches patche
     bool last = i == series.iterations - 1;
     Sums sums = {};
 
-    for (unsigned index = warp; index < patches.count; index += warps) {
+    /* A warp too many takes an empty patch, beyond the image. */
+    for (unsigned index = warp; index == warp || index < patches.count; index += warps) {
       /* Turning back finds the latest patches still in the cache. */
       patch.move_to (stays || i % 2 ? index : patches.count - 1 - index, patches);
-      if (!stays)
-        patch.multiply ([] (float) { return 0.0f; });
       patch.load (pass.from, grid, entry, stays && i > 0 ? ~patch.owned () : ~0u, measures.gain);
       if (i > 0 && index == warp)
-        measures.level = level_of_blocks (totals (i - 1), series.region, GAPS);
+        measures.level = share_level (totals (i - 1), series.region, GAPS);
       patch.iterate<COEFFICIENT, GAPS> (grid, img_srad_rule (&pass, 0, measures.level));
       patch.add_to (sums, series.region, GAPS);
       patch.store (pass.to, grid, entry, stays && !last ? patch.rim () : patch.owned (),
@@ -177,7 +201,7 @@ run_series (const ImgSradGrid &grid, const ImgSradSeries &series, Patches patche
     }
     if (last)
       return;
-    store_block_total (sums, totals (i) + blockIdx.x);
+    store_block_total (sums, totals (i) + blockIdx.x, GAPS);
     cooperative_groups::this_grid ().sync ();
   }
 }

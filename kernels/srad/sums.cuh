@@ -51,29 +51,29 @@ add_quad (Sums &sums, const Quad &quad, Span columns, bool gaps)
 
 /* In every lane. */
 static inline __device__ Sums
-warp_total (Sums sums)
+warp_total (Sums sums, bool gaps)
 {
 #pragma unroll
   for (int distance = WARP / 2; distance > 0; distance /= 2)
     sums = sums +
         Sums{ __shfl_xor_sync (ALL_LANES, sums.values, distance),
           __shfl_xor_sync (ALL_LANES, sums.squares, distance),
-          __shfl_xor_sync (ALL_LANES, sums.count, distance) };
+          gaps ? __shfl_xor_sync (ALL_LANES, sums.count, distance) : 0 };
   return sums;
 }
 
 /* A barrier must come between two calls. */
 static inline __device__ void
-store_block_total (Sums sums, Sums *to)
+store_block_total (Sums sums, Sums *to, bool gaps)
 {
   __shared__ Sums warps[WARP];
 
-  sums = warp_total (sums);
+  sums = warp_total (sums, gaps);
   if (threadIdx.x % WARP == 0)
     warps[threadIdx.x / WARP] = sums;
   __syncthreads ();
   if (threadIdx.x < WARP) {
-    sums = warp_total (threadIdx.x < blockDim.x / WARP ? warps[threadIdx.x] : Sums{});
+    sums = warp_total (threadIdx.x < blockDim.x / WARP ? warps[threadIdx.x] : Sums{}, gaps);
     if (threadIdx.x == 0)
       *to = sums;
   }
@@ -90,13 +90,15 @@ level_of_blocks (const Sums *totals, const ImgSradBox &region, bool gaps)
     Sums read[READS] = {};
 #pragma unroll
     for (int i = 0; i < READS; i++)
-      if (const Sums *at = totals + first + i * WARP; at < totals + gridDim.x)
-        read[i] = { __ldcg (&at->values), __ldcg (&at->squares), __ldcg (&at->count) };
+      if (const Sums *at = totals + first + i * WARP; at < totals + gridDim.x) {
+        double2 pair = __ldcg (reinterpret_cast<const double2 *> (at));
+        read[i] = { pair.x, pair.y, gaps ? __ldcg (&at->count) : 0 };
+      }
 #pragma unroll
     for (Sums part : read)
       sums = sums + part;
   }
-  sums = warp_total (sums);
+  sums = warp_total (sums, gaps);
   if (!gaps) {
     sums.count = 1;
     for (int axis = 0; axis < IMG_SRAD_AXES; axis++)

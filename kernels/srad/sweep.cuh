@@ -25,7 +25,7 @@ struct Tally {
   Count bins[IMG_SRAD_BINS];
 };
 
-struct Sums {
+struct alignas (16) Sums {
   double values, squares, count;
 };
 

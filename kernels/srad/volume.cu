@@ -14,10 +14,11 @@
 namespace
 {
 
+constexpr int ROWS = 4; /* of a patch */
 constexpr int MOST_THREADS = 256; /* which leaves each all the registers that it can name */
 constexpr int SLOTS = 4, AHEAD = SLOTS - 1; /* planes of input in shared memory */
 
-using Patch = Quad[QUAD];
+using Patch = Quad[ROWS];
 
 /* The samples that a tile reads before and after those that it writes, in whole units. */
 struct Halo {
@@ -71,7 +72,7 @@ template <int ITERATIONS> struct Board {
 };
 
 /* One warp's input, which is copied here AHEAD steps before it is due. */
-using Inbox = Quad[SLOTS][QUAD][WARP];
+using Inbox = Quad[SLOTS][ROWS][WARP];
 
 template <int ITERATIONS>
 constexpr size_t SHARED_EACH = sizeof (Board<ITERATIONS>) + sizeof (Inbox) / WARP;
@@ -79,23 +80,24 @@ constexpr size_t SHARED_EACH = sizeof (Board<ITERATIONS>) + sizeof (Inbox) / WAR
 /* A patch's place among the others. Where it has no neighbour it is its own. */
 template <int ITERATIONS> struct Place {
   Board<ITERATIONS> *own, *north, *south, *west, *east;
-  float weights_x[QUAD + 1], weights_y[QUAD + 1]; /* of the faces before each voxel and after all */
+  float weights_x[QUAD + 1], weights_y[ROWS + 1]; /* of the faces before each voxel and after all */
 };
 
 /* One iteration over one patch. */
 template <ImgSradCoefficient COEFFICIENT, bool GAPS> struct Layer {
   ImgSradRule rule;
-  Trail trails[QUAD][QUAD];
+  Trail trails[ROWS][QUAD];
   /* w d on the last faces, whose conductances the neighbours will show in the next step. */
-  float owed_east[QUAD], owed_south[QUAD];
+  float owed_east[ROWS], owed_south[QUAD];
 
   __device__ __forceinline__ void settle (Quad east, Quad south)
   {
 #pragma unroll
-    for (int i = 0; i < QUAD; i++) {
-      trails[i][QUAD - 1].unfinished += east.at[i] * owed_east[i];
-      trails[QUAD - 1][i].unfinished += south.at[i] * owed_south[i];
-    }
+    for (int y = 0; y < ROWS; y++)
+      trails[y][QUAD - 1].unfinished += east.at[y] * owed_east[y];
+#pragma unroll
+    for (int x = 0; x < QUAD; x++)
+      trails[ROWS - 1][x].unfinished += south.at[x] * owed_south[x];
   }
 
   /* Takes plane z of the iterate, and leaves in its place plane z - 2 of the next. `joined` says
@@ -109,25 +111,24 @@ template <ImgSradCoefficient COEFFICIENT, bool GAPS> struct Layer {
     };
     Quad north = rim (place.north).bottom, south = rim (place.south).top;
     Quad west = rim (place.west).right, east = rim (place.east).left;
-    Rim shown = { plane[0], plane[QUAD - 1] };
+    Rim shown = { plane[0], plane[ROWS - 1] };
     Face above[QUAD];
 
     settle (rim (place.east).left_conductance, rim (place.south).top_conductance);
 #pragma unroll
-    for (int i = 0; i < QUAD; i++) {
+    for (int i = 0; i < QUAD; i++)
       above[i] = make_face (north.at[i], trails[0][i].centre, place.weights_y[0], GAPS);
-      shown.left.at[i] = plane[i].at[0];
-      shown.right.at[i] = plane[i].at[QUAD - 1];
-    }
 #pragma unroll
-    for (int y = 0; y < QUAD; y++) {
+    for (int y = 0; y < ROWS; y++) {
+      shown.left.at[y] = plane[y].at[0];
+      shown.right.at[y] = plane[y].at[QUAD - 1];
       Face left = make_face (west.at[y], trails[y][0].centre, place.weights_x[0], GAPS);
 #pragma unroll
       for (int x = 0; x < QUAD; x++) {
         Trail &trail = trails[y][x];
         Face right = make_face (trail.centre, x < QUAD - 1 ? trails[y][x + 1].centre : east.at[y],
             place.weights_x[x + 1], GAPS);
-        Face below = make_face (trail.centre, y < QUAD - 1 ? trails[y + 1][x].centre : south.at[x],
+        Face below = make_face (trail.centre, y < ROWS - 1 ? trails[y + 1][x].centre : south.at[x],
             place.weights_y[y + 1], GAPS);
         float sample = plane[y].at[x];
         float rise = joined ? img_srad_rise (trail.centre, sample, GAPS) : 0;
@@ -186,7 +187,7 @@ template <int ITERATIONS> struct Column {
 
     inbox = &inboxes[threadIdx.x / WARP][0][0][threadIdx.x % WARP];
     x = tile_x * tiling.x.stride + column * QUAD;
-    y = tile_y * tiling.y.stride + row * QUAD;
+    y = tile_y * tiling.y.stride + row * ROWS;
     source =
         img_srad_row (pass.from, &grid, blockIdx.y, 0, 0) + min (x, grid.width - 1) / QUAD * QUAD;
     target = img_srad_row (pass.to, &grid, blockIdx.y, 0, y) + x;
@@ -205,19 +206,20 @@ template <int ITERATIONS> struct Column {
   }
 
   /* `inside` counts the samples from the patch's first to the end of the axis. */
+  template <int FACES>
   __device__ __forceinline__ void weigh (
-      float (&weights)[QUAD + 1], int axis, int inside, const void *before, const void *after) const
+      float (&weights)[FACES], int axis, int inside, const void *before, const void *after) const
   {
 #pragma unroll
-    for (int i = 0; i <= QUAD; i++) {
-      bool open = (i > 0 || before != place.own) && (i < QUAD || after != place.own);
+    for (int i = 0; i < FACES; i++) {
+      bool open = (i > 0 || before != place.own) && (i < FACES - 1 || after != place.own);
       weights[i] = open && i < inside ? grid.weight[axis] : 0;
     }
   }
 
   __device__ Quad *slot (int z, int row) const
   {
-    return inbox + ((z & AHEAD) * QUAD + row) * WARP;
+    return inbox + ((z & AHEAD) * ROWS + row) * WARP;
   }
 
   __device__ __forceinline__ void fetch (int z) const
@@ -232,11 +234,11 @@ template <int ITERATIONS> struct Column {
       ;
     else if (pass.from.scaled || grid.width % QUAD == 0)
 #pragma unroll
-      for (int i = 0; i < QUAD; i++)
+      for (int i = 0; i < ROWS; i++)
         __pipeline_memcpy_async (slot (z, i), row (i), sizeof (Quad));
     else
 #pragma unroll 1
-      for (int i = 0; i < QUAD; i++)
+      for (int i = 0; i < ROWS; i++)
         for (int j = 0; j < QUAD; j++)
           __pipeline_memcpy_async (
               &slot (z, i)->at[j], row (i) + min (j, max (grid.width - 1 - x, 0)), sizeof (float));
@@ -247,7 +249,7 @@ template <int ITERATIONS> struct Column {
   {
     __pipeline_wait_prior (AHEAD);
 #pragma unroll
-    for (int i = 0; i < QUAD; i++)
+    for (int i = 0; i < ROWS; i++)
       plane[i] = *slot (z, i);
     if (!pass.from.scaled)
       for (Quad &quad : plane)
@@ -267,11 +269,11 @@ template <int ITERATIONS> struct Column {
           value *= inverse_gain;
     if (is_aligned (pass.to))
 #pragma unroll
-      for (int i = 0; i < QUAD; i++)
+      for (int i = 0; i < ROWS; i++)
         store_quad_if (written >> i & 1, row (i), plane[i]);
     else
 #pragma unroll
-      for (int i = 0; i < QUAD; i++)
+      for (int i = 0; i < ROWS; i++)
         for (int j = 0; j < QUAD; j++)
           if (written >> i & 1 && x + j < grid.width)
             row (i)[j] = plane[i].at[j];
@@ -311,7 +313,7 @@ march (const Column<ITERATIONS> &column, ImgSradMeasures measures, const ImgSrad
         continue;
       if (ITERATIONS == 1 && done >= region.first[IMG_SRAD_Z] && done < region.end[IMG_SRAD_Z])
 #pragma unroll
-        for (int i = 0; i < QUAD; i++)
+        for (int i = 0; i < ROWS; i++)
           if (rows.has (i))
             add_quad (sums, plane[i], columns, GAPS);
       column.store (done, plane, measures.inverse_gain);
@@ -338,7 +340,7 @@ __launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
     return;
 
   Sums *totals = workspace.sums + entry * gridDim.x;
-  store_block_total (sums, totals + blockIdx.x);
+  store_block_total (sums, totals + blockIdx.x, measures.gaps);
   if (is_last_block (workspace.tallies[entry]) && threadIdx.x < WARP)
     group.measures[entry].level = level_of_blocks (totals, region, measures.gaps);
 }
@@ -346,17 +348,17 @@ __launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
 /* The fewest tiles of at most so many patches, made no larger than they need be. No tiles if the
  * halo would fill them. */
 Cut
-cut_axis (int size, int patches, Halo halo)
+cut_axis (int size, int patches, int side, Halo halo)
 {
   int overlap = halo.before + halo.after;
 
-  if (patches * QUAD >= size)
-    return { (size + QUAD - 1) / QUAD, 1 };
-  if (patches * QUAD <= overlap)
+  if (patches * side >= size)
+    return { (size + side - 1) / side, 1 };
+  if (patches * side <= overlap)
     return {};
-  int tiles = (size - overlap - 1) / (patches * QUAD - overlap) + 1;
-  patches = ((size - overlap - 1) / tiles + overlap) / QUAD + 1;
-  return { patches, tiles, patches * QUAD - overlap, halo.before };
+  int tiles = (size - overlap - 1) / (patches * side - overlap) + 1;
+  patches = ((size - overlap - 1) / tiles + overlap) / side + 1;
+  return { patches, tiles, patches * side - overlap, halo.before };
 }
 
 /* The tiles and runs that finish soonest. A multiprocessor holds one block, and takes a time for
@@ -370,11 +372,11 @@ choose_tiling (const ImgExec *exec, const ImgSradGroup *group, int iterations, i
 
   for (int threads = most_threads; threads >= std::min (most_threads, 4 * WARP); threads /= 2)
     for (int across = std::min (threads / 2, 2 * WARP); across > 0; across--) {
-      Cut x = cut_axis (grid.width, across, { iterations, QUAD });
+      Cut x = cut_axis (grid.width, across, QUAD, { iterations, QUAD });
       if (x.tiles == 0)
         break;
       across = x.patches;
-      Cut y = cut_axis (grid.height, threads / across, { iterations, 1 });
+      Cut y = cut_axis (grid.height, threads / across, ROWS, { iterations, 1 });
       size_t tiles = size_t (x.tiles) * y.tiles * group->entries;
 
       for (size_t waves = 1; waves <= 8 && tiles > 0; waves *= 2) {

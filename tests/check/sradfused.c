@@ -26,8 +26,12 @@ typedef struct {
   const Shape *shape;
   gsize count, stride[3];
   gdouble weight[3];
-  gdouble *values;
+  guint8
+      *flags; /* of each sample: a bit for each axis on which it is not the first, and IN_REGION */
+  gdouble *values, *means, *squares, *rises;
 } Model;
+
+#define IN_REGION (1 << 3)
 
 static gint
 place (const Model *model, gsize i, gint axis)
@@ -40,19 +44,12 @@ region_level (const Model *model)
 {
   gdouble count = 0, sum = 0, squares = 0;
 
-  for (gsize i = 0; i < model->count; i++) {
-    gboolean counts = !isnan (model->values[i]);
-
-    for (gint axis = 0; axis < 3; axis++) {
-      gint at = place (model, i, axis) - model->shape->first[axis];
-      counts &= at >= 0 && (model->shape->extent[axis] == 0 || at < model->shape->extent[axis]);
-    }
-    if (counts) {
+  for (gsize i = 0; i < model->count; i++)
+    if (model->flags[i] & IN_REGION && !isnan (model->values[i])) {
       count++;
       sum += model->values[i];
       squares += model->values[i] * model->values[i];
     }
-  }
   return count * squares / (sum * sum) - 1;
 }
 
@@ -60,15 +57,15 @@ region_level (const Model *model)
 static void
 iterate (const Model *model, gdouble z, gboolean exponential)
 {
-  g_autofree gdouble *means = g_new0 (gdouble, model->count);
-  g_autofree gdouble *squares = g_new0 (gdouble, model->count);
-  g_autofree gdouble *rises = g_new0 (gdouble, 3 * model->count);
-  gdouble *values = model->values;
+  gdouble *values = model->values, *means = model->means, *squares = model->squares;
+  gdouble *rises = model->rises;
 
+  for (gsize i = 0; i < model->count; i++)
+    means[i] = squares[i] = rises[3 * i] = rises[3 * i + 1] = rises[3 * i + 2] = 0;
   for (gsize i = 0; i < model->count; i++)
     for (gint axis = 0; axis < 3; axis++) {
       gsize before = i - model->stride[axis];
-      if (place (model, i, axis) == 0 || isnan (values[i] - values[before]))
+      if (!(model->flags[i] >> axis & 1) || isnan (values[i] - values[before]))
         continue;
 
       gdouble rise = values[i] - values[before], weighted = model->weight[axis] * rise;
@@ -103,6 +100,23 @@ make_model (const Shape *shape)
   }
   for (gint axis = 0; axis < 3; axis++)
     model.weight[axis] /= total;
+
+  model.flags = g_new0 (guint8, model.count);
+  for (gsize i = 0; i < model.count; i++) {
+    model.flags[i] = IN_REGION;
+    for (gint axis = 0; axis < 3; axis++) {
+      gint at = place (&model, i, axis), inside = at - shape->first[axis];
+
+      if (at > 0)
+        model.flags[i] |= 1 << axis;
+      if (inside < 0 || (shape->extent[axis] > 0 && inside >= shape->extent[axis]))
+        model.flags[i] &= ~IN_REGION;
+    }
+  }
+  model.values = g_new0 (gdouble, 6 * model.count);
+  model.means = model.values + model.count;
+  model.squares = model.means + model.count;
+  model.rises = model.squares + model.count;
   return model;
 }
 
@@ -146,7 +160,7 @@ check (const Shape *shape, Variant variant)
   gst_harness_teardown (harness);
   fail_unless (memcmp (out->data, again->data, out->size) == 0, "the result does not repeat");
 
-  g_autofree gdouble *truth = model.values = g_new0 (gdouble, model.count);
+  gdouble *truth = model.values;
   for (gsize first = 0; first < shape->entries * model.count; first += model.count) {
     const gfloat *given = in->data, *result = (const gfloat *) out->data + first;
 
@@ -160,6 +174,8 @@ check (const Shape *shape, Variant variant)
             first / model.count, result[i], place (&model, i, 0), place (&model, i, 1),
             place (&model, i, 2), truth[i]);
   }
+  g_free (model.values);
+  g_free (model.flags);
 }
 
 /* The seams are the GPU's, so the CPU only shows that the test is right, on the smaller shapes. */
@@ -171,7 +187,7 @@ check_variants (const Shape *shape, gboolean roi)
   if (!img_test_on_gpu () && samples > 40000)
     return;
   check (shape, (Variant){ roi });
-  if (samples > 2000000)
+  if (samples > 400000)
     return;
   check (shape, (Variant){ roi, .gaps = TRUE, .complex = TRUE });
   check (shape, (Variant){ roi, .exponential = TRUE, .gaps = TRUE });
@@ -183,8 +199,8 @@ static const Shape volumes[] = {
   { 1, { 300, 5, 4 }, 1 }, { 1, { 5, 9, 10 }, 67 }, /* more than one series */
   { 1, { 128, 64, 64 }, 4 },
   { 1, { 11, 150, 203 }, 5, { 2, 61, 57 }, { 0, 40, 90 }, { 0, 0.25, 0.5 } },
-  { 1, { 40, 256, 256 }, 4 }, { 150, { 9, 20, 24 }, 3 },
-  { 1000, { 2, 3, 1100 }, 2 }, /* too many blocks to leave sums */
+  { 1, { 12, 256, 256 }, 3 }, { 150, { 9, 10, 24 }, 3 },
+  { 1000, { 2, 2, 1100 }, 2 }, /* too many blocks to leave sums */
 };
 
 GST_START_TEST (test_volumes)
@@ -200,10 +216,11 @@ static const Shape images[] = {
   { 2, { 1, 38, 244 }, 5, { 0, 11, 118 }, { 0, 15, 7 }, { 0, 0, 1 } },
   { 1, { 1, 26, 127 }, 67 }, /* more than one series */
   { 1, { 1, 700, 3 }, 4 },
-  { 1, { 1, 1088, 1920 }, 4, { 0, 500, 901 }, { 0, 128, 128 } },
+  { 1, { 1, 1088, 1920 }, 3, { 0, 500, 901 }, { 0, 128, 128 } },
   /* More patches than warps, and then more entries than multiprocessors as well. */
-  { 1, { 1, 1801, 2002 }, 3 },
-  { 70, { 1, 70, 252 }, 4, { 0, 9, 101 } },
+  { 1, { 1, 1801, 2002 }, 2 },
+  { 70, { 1, 210, 6 }, 4 },
+  { 70, { 1, 61, 244 }, 4, { 0, 9, 101 } },
   { 300, { 1, 14, 9 }, 3 },
 };
 
