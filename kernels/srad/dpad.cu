@@ -2,8 +2,10 @@
 
 /* DPAD on the GPU. Threads march along the slowest axis, each with two columns, and pool windows
  * along x by shuffles and along the march in registers. In an image each warp has a strip of its
- * own; in a volume the warps of a block are the rows of a tile, and meet in shared memory. What
- * lies outside is read as NaN, so borders and gaps are one case. */
+ * own; in a volume the warps of a block are the rows of a tile, and meet in shared memory.
+ *
+ * In an entry with gaps, what lies outside is read as one more gap. In any other it is read as 0
+ * and has weight 0, which takes far less arithmetic. `gaps` is always a constant. */
 
 #include "kernels/srad/dpad.h"
 #include "kernels/srad/median.cuh"
@@ -74,6 +76,51 @@ struct Cursor {
   }
 };
 
+/* Joins a line of windows at one position along an axis. */
+struct Pooler {
+  bool gaps;
+  float tap, shares[IMG_DPAD_WIDTH];
+
+  __device__ __forceinline__ Pooler (bool gaps, float tap, int position, int size)
+      : gaps (gaps), tap (tap)
+  {
+    move (position, size);
+  }
+
+  __device__ __forceinline__ void move (int position, int size)
+  {
+    float total = 0;
+
+#pragma unroll
+    for (int k = -IMG_DPAD_RADIUS; k <= IMG_DPAD_RADIUS; k++)
+      total += shares[IMG_DPAD_RADIUS + k] = k == 0   ? 1
+          : unsigned (position + k) < unsigned (size) ? tap
+                                                      : 0;
+    for (float &share : shares)
+      share = img_srad_divide (share, total);
+  }
+
+  /* Without gaps, each window's share follows from its position, and all are kept with a count
+   * of 1. Deviations are then taken from the middle one's mean. */
+  __device__ __forceinline__ ImgDpadWindow operator() (
+      const ImgDpadWindow *line, bool of_samples = false) const
+  {
+    if (gaps)
+      return img_dpad_pool (line, tap);
+
+    ImgDpadWindow middle = line[IMG_DPAD_RADIUS];
+    float shift = -0.0f, squares = of_samples ? -0.0f : shares[IMG_DPAD_RADIUS] * middle.scatter;
+#pragma unroll
+    for (int k : { 0, 1, 3, 4 }) {
+      float rise = line[k].mean - middle.mean;
+
+      shift = fmaf (shares[k], rise, shift);
+      squares = fmaf (shares[k], fmaf (rise, rise, line[k].scatter), squares);
+    }
+    return { 1, middle.mean + shift, fmaf (-shift, shift, squares) };
+  }
+};
+
 /* What a thread knows of its pair in one slice. */
 struct Slice {
   float centre[PAIR];
@@ -81,17 +128,21 @@ struct Slice {
 };
 
 __device__ __forceinline__ void
-pool_along_x (Slice &slice, float tap)
+pool_along_x (Slice &slice, const Pooler (&poolers)[PAIR], bool gaps)
 {
   ImgDpadWindow line[3 * PAIR];
+  auto sample = [&] (float value) {
+    return gaps ? img_dpad_sample (value) : ImgDpadWindow{ 1, value, -0.0f };
+  };
 
   for (int i = 0; i < PAIR; i++) {
-    line[i] = img_dpad_sample (__shfl_up_sync (ALL_LANES, slice.centre[i], 1));
-    line[PAIR + i] = img_dpad_sample (slice.centre[i]);
-    line[2 * PAIR + i] = img_dpad_sample (__shfl_down_sync (ALL_LANES, slice.centre[i], 1));
+    line[i] = sample (__shfl_up_sync (ALL_LANES, slice.centre[i], 1));
+    line[PAIR + i] = sample (slice.centre[i]);
+    line[2 * PAIR + i] = sample (__shfl_down_sync (ALL_LANES, slice.centre[i], 1));
   }
+#pragma unroll
   for (int i = 0; i < PAIR; i++)
-    slice.window[i] = img_dpad_pool (line + i, tap);
+    slice.window[i] = poolers[i](line + i, true);
 }
 
 /* The thread so many rows on, or some thread of the block. Two copies of whatever is exchanged are
@@ -103,7 +154,7 @@ rows_on (int rows)
 }
 
 __device__ __forceinline__ void
-pool_along_y (Slice &slice, float tap, int turn)
+pool_along_y (Slice &slice, const Pooler &pooler, int turn)
 {
   __shared__ ImgDpadWindow rows[2][PAIR][THREADS];
 
@@ -117,43 +168,47 @@ pool_along_y (Slice &slice, float tap, int turn)
 #pragma unroll
     for (int row = -IMG_DPAD_RADIUS; row <= IMG_DPAD_RADIUS; row++)
       line[IMG_DPAD_RADIUS + row] = row ? rows[turn][i][rows_on (row)] : slice.window[i];
-    slice.window[i] = img_dpad_pool (line, tap);
+    slice.window[i] = pooler (line);
   }
 }
 
 /* Offers one sample of this slice to the rows beside it, and returns the net flux from them into
- * that sample in the slice before, but for the weight of their axis. */
+ * that sample in the slice before. The weights are those of the faces towards them. */
 __device__ __forceinline__ float
-exchange_along_y (int i, float centre, float conductance, int turn)
+exchange_along_y (int i, float centre, float conductance, float2 weights, int turn, bool gaps)
 {
   __shared__ float2 rows[2][PAIR][THREADS];
   const float2 *before = rows[turn ^ 1][i];
   float2 own = before[threadIdx.x], south = before[rows_on (1)];
 
   rows[turn][i][threadIdx.x] = { centre, conductance };
-  return own.y * img_srad_rise (own.x, before[rows_on (-1)].x, true) +
-      south.y * img_srad_rise (own.x, south.x, true);
+  return weights.x * own.y * img_srad_rise (own.x, before[rows_on (-1)].x, gaps) +
+      weights.y * south.y * img_srad_rise (own.x, south.x, gaps);
 }
 
 /* Calls use (index, slice) with whole windows for the track's slices and `beyond` more. Calls for
  * the four slices before the first come too, and only the last two have the right samples. */
-template <bool VOLUME, typename Use>
+template <bool GAPS, bool VOLUME, typename Use>
 __device__ __forceinline__ void
 march (
     const Track<VOLUME> &track, const ImgSradGroup &group, ImgSradFrame frame, int beyond, Use use)
 {
   const ImgSradGrid &grid = group.grid;
   int start = track.first - BACK, stop = track.end + beyond + IMG_DPAD_RADIUS;
-  unsigned readable = min (stop, VOLUME ? grid.depth : grid.height);
+  int size = VOLUME ? grid.depth : grid.height;
+  unsigned readable = min (stop, size);
   float gain = frame.scaled ? 1 : group.measures[blockIdx.y].gain;
-  float tap_x = img_dpad_tap (&grid, IMG_SRAD_X), tap_y = img_dpad_tap (&grid, IMG_SRAD_Y);
-  float tap_along = img_dpad_tap (&grid, track.ALONG), coming[IMG_DPAD_WIDTH][PAIR];
+  float tap_x = img_dpad_tap (&grid, IMG_SRAD_X), coming[IMG_DPAD_WIDTH][PAIR];
+  Pooler along_x[PAIR] = { { GAPS, tap_x, track.x, grid.width },
+    { GAPS, tap_x, track.x + 1, grid.width } };
+  Pooler along_y (GAPS, img_dpad_tap (&grid, IMG_SRAD_Y), track.y, grid.height);
+  Pooler along_march (GAPS, img_dpad_tap (&grid, track.ALONG), start - IMG_DPAD_RADIUS, size);
   Cursor cursor (track, frame, grid, start);
   Slice slices[IMG_DPAD_WIDTH] = {};
   auto fetch = [&] (int index, float *to) {
     const float *from = cursor.next ();
     for (int i = 0; i < PAIR; i++)
-      to[i] = track.inside[i] && unsigned (index) < readable ? from[i] : NAN;
+      to[i] = track.inside[i] && unsigned (index) < readable ? from[i] : GAPS ? NAN : 0;
   };
 
 #pragma unroll
@@ -166,11 +221,15 @@ march (
       Slice &slice = slices[newest];
 
       for (int i = 0; i < PAIR; i++)
-        slice.centre[i] = img_srad_scale (coming[newest][i], gain);
+        slice.centre[i] =
+            GAPS ? img_srad_scale (coming[newest][i], gain) : coming[newest][i] * gain;
       fetch (index + IMG_DPAD_WIDTH, coming[newest]);
-      pool_along_x (slice, tap_x);
+      pool_along_x (slice, along_x, GAPS);
       if constexpr (VOLUME)
-        pool_along_y (slice, tap_y, index & 1);
+        pool_along_y (slice, along_y, index & 1);
+      /* The shares change only near the ends. */
+      if (index <= 2 * IMG_DPAD_RADIUS || index >= size)
+        along_march.move (index - IMG_DPAD_RADIUS, size);
 
       Slice whole = slices[(newest + IMG_DPAD_WIDTH - IMG_DPAD_RADIUS) % IMG_DPAD_WIDTH];
 #pragma unroll
@@ -179,7 +238,7 @@ march (
 #pragma unroll
         for (int k = 0; k < IMG_DPAD_WIDTH; k++)
           line[k] = slices[(newest + 1 + k) % IMG_DPAD_WIDTH].window[i];
-        whole.window[i] = img_dpad_pool (line, tap_along);
+        whole.window[i] = along_march (line);
       }
       use (index - IMG_DPAD_RADIUS, whole);
     }
@@ -187,36 +246,40 @@ march (
 
 /* A slice's conductances give the flux through the face before each of its samples along each axis.
  * That along the march finishes the slice before. */
-template <bool VOLUME, ImgSradCoefficient COEFFICIENT>
-__global__ void
-__launch_bounds__ (THREADS, 1)
-    diffuse_windows (const ImgSradGroup group, const ImgSradPass pass, const Tiling tiling)
+template <bool GAPS, bool VOLUME, ImgSradCoefficient COEFFICIENT>
+__device__ __forceinline__ void
+diffuse_track (const Track<VOLUME> &track, const ImgSradGroup &group, const ImgSradPass &pass,
+    ImgSradMeasures measures)
 {
   const ImgSradGrid &grid = group.grid;
-  Track<VOLUME> track (tiling, grid);
+  auto weight_before = [&] (int axis, int position, int size) {
+    return position > 0 && position < size ? grid.weight[axis] : 0;
+  };
+  float weights_x[PAIR] = { weight_before (IMG_SRAD_X, track.x, grid.width),
+    weight_before (IMG_SRAD_X, track.x + 1, grid.width) };
+  float2 weights_y = { weight_before (IMG_SRAD_Y, track.y, grid.height),
+    weight_before (IMG_SRAD_Y, track.y + 1, grid.height) };
   Cursor cursor (track, pass.to, grid, track.first - 2 * IMG_DPAD_RADIUS - 1);
-  float previous[PAIR] = {}, unfinished[PAIR] = {};
-
-  await_previous_kernel ();
-  ImgSradMeasures measures = group.measures[blockIdx.y];
   ImgSradRule rule = img_srad_rule (&pass, 0, measures.level);
   float out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
+  float previous[PAIR] = {}, unfinished[PAIR] = {};
 
-  march (track, group, pass.from, 1, [&] (int index, const Slice &slice) {
+  march<GAPS> (track, group, pass.from, 1, [&] (int index, const Slice &slice) {
     float west = __shfl_up_sync (ALL_LANES, slice.centre[PAIR - 1], 1), west_fluxes[PAIR + 1];
     float *to = cursor.next ();
+    bool joined = GAPS || (index > 0 && index < (VOLUME ? grid.depth : grid.height));
 
 #pragma unroll
     for (int i = 0; i < PAIR; i++) {
       float centre = slice.centre[i];
       float conductance =
           img_dpad_conductance (img_dpad_moments (slice.window[i]), rule, COEFFICIENT);
-      float flux = conductance * img_srad_rise (previous[i], centre, true);
+      float flux = joined ? conductance * img_srad_rise (previous[i], centre, GAPS) : 0;
       float finished = unfinished[i] + flux;
 
-      west_fluxes[i] = conductance * grid.weight[IMG_SRAD_X] * img_srad_rise (west, centre, true);
+      west_fluxes[i] = conductance * weights_x[i] * img_srad_rise (west, centre, GAPS);
       if constexpr (VOLUME)
-        finished += grid.weight[IMG_SRAD_Y] * exchange_along_y (i, centre, conductance, index & 1);
+        finished += exchange_along_y (i, centre, conductance, weights_y, index & 1, GAPS);
       if (track.owned[i] && index > track.first)
         to[i] = finished * out_gain;
       unfinished[i] = centre - flux - west_fluxes[i];
@@ -226,6 +289,21 @@ __launch_bounds__ (THREADS, 1)
     for (int i = 0; i < PAIR; i++)
       unfinished[i] += west_fluxes[i + 1];
   });
+}
+
+template <bool VOLUME, ImgSradCoefficient COEFFICIENT>
+__global__ void
+__launch_bounds__ (THREADS, 1)
+    diffuse_windows (const ImgSradGroup group, const ImgSradPass pass, const Tiling tiling)
+{
+  Track<VOLUME> track (tiling, group.grid);
+
+  await_previous_kernel ();
+  ImgSradMeasures measures = group.measures[blockIdx.y];
+  if (measures.gaps)
+    diffuse_track<true, VOLUME, COEFFICIENT> (track, group, pass, measures);
+  else
+    diffuse_track<false, VOLUME, COEFFICIENT> (track, group, pass, measures);
 }
 
 __device__ void
@@ -246,9 +324,7 @@ __launch_bounds__ (THREADS, 1) count_windows (
   Cursor cursor (track, pass.to, group.grid, track.first - 2 * IMG_DPAD_RADIUS);
   ImgDpadBounds bounds = img_dpad_bounds (group.format);
 
-  clear_bins (bins);
-  await_previous_kernel ();
-  march (track, group, pass.from, 0, [&] (int index, const Slice &slice) {
+  auto count = [&] (int index, const Slice &slice) {
     float *to = cursor.next ();
 
 #pragma unroll
@@ -260,7 +336,14 @@ __launch_bounds__ (THREADS, 1) count_windows (
         count_in (bins, img_srad_bin (key, 0, 0));
       }
     }
-  });
+  };
+
+  clear_bins (bins);
+  await_previous_kernel ();
+  if (group.measures[blockIdx.y].gaps)
+    march<true> (track, group, pass.from, 0, count);
+  else
+    march<false> (track, group, pass.from, 0, count);
   finish_round (bins, tallies[blockIdx.y], 0, 0, IMG_SRAD_FLOAT, &group.measures[blockIdx.y].level);
 }
 
