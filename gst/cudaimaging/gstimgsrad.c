@@ -57,8 +57,7 @@ static const struct {
 
 static const GEnumValue methods[] = {
   { IMG_SRAD_METHOD_SRAD, "Finds edges among a sample's nearest neighbours", "srad" },
-  { IMG_SRAD_METHOD_DPAD, "Finds edges in a window five samples wide: fewer specks, slower",
-      "dpad" },
+  { IMG_SRAD_METHOD_DPAD, "Finds edges in a window five samples wide: sharper, slower", "dpad" },
   { 0 },
 };
 

@@ -322,14 +322,14 @@ __launch_bounds__ (THREADS, 1) count_windows (
   __shared__ unsigned bins[IMG_SRAD_BINS];
   Track<VOLUME> track (tiling, group.grid);
   Cursor cursor (track, pass.to, group.grid, track.first - 2 * IMG_DPAD_RADIUS);
-  ImgDpadBounds bounds = img_dpad_bounds (group.format);
+  ImgDpadEstimate estimate = img_dpad_estimate (group.format);
 
   auto count = [&] (int index, const Slice &slice) {
     float *to = cursor.next ();
 
 #pragma unroll
     for (int i = 0; i < PAIR; i++) {
-      uint32_t key = img_dpad_key (img_dpad_moments (slice.window[i]), slice.centre[i], bounds);
+      uint32_t key = img_dpad_key (img_dpad_moments (slice.window[i]), slice.centre[i], estimate);
 
       if (track.owned[i] && index >= track.first) {
         to[i] = __uint_as_float (key);

@@ -79,32 +79,33 @@ img_dpad_conductance (ImgSradMoments moments, ImgSradRule rule, ImgSradCoefficie
       rule.step);
 }
 
-/* The bounds of C^2 in the automatic estimate. */
+/* The automatic z is min (cap, factor * the median of C^2 over the windows where it exceeds flat).
+ */
 typedef struct {
-  float flat; /* a window with no more than this is left out of the median */
-  float cap; /* a window with more counts as having this, so the median does not pass it */
-} ImgDpadBounds;
+  float flat, factor, cap;
+} ImgDpadEstimate;
 
 /* In video, flat is a deviation of a quarter of a level, and the cap spares frames that hold only
- * text and graphics. In arrays, flat is a little above the rounding of the mean. */
-IMG_INLINE ImgDpadBounds
-img_dpad_bounds (ImgSradFormat format)
+ * text and graphics. In arrays, flat is a little above float32's rounding; and the median of raw
+ * speckle falls so fast that without the factor, the strongest specks would stay as edges. */
+IMG_INLINE ImgDpadEstimate
+img_dpad_estimate (ImgSradFormat format)
 {
-  ImgDpadBounds linear = { 1e-11f, FLT_MAX }, video = { 1e-6f, 0.002f };
+  ImgDpadEstimate linear = { 1e-11f, 4, FLT_MAX }, video = { 1e-6f, 1, 0.002f };
   return format == IMG_SRAD_VIDEO ? video : linear;
 }
 
-/* As img_srad_key(), for C^2. With the bounds applied here, the level is the plain median, which is
- * what img_srad_median_level() gives for IMG_SRAD_FLOAT. */
+/* As img_srad_key(), for C^2. With the factor and the cap applied here, z is the plain median,
+ * which is what img_srad_median_level() gives for IMG_SRAD_FLOAT. */
 IMG_INLINE uint32_t
-img_dpad_key (ImgSradMoments moments, float centre, ImgDpadBounds bounds)
+img_dpad_key (ImgSradMoments moments, float centre, ImgDpadEstimate estimate)
 {
   float ratio = img_srad_divide (moments.variance, moments.mean_squared);
-  float capped = img_srad_at_most (ratio, bounds.cap);
+  float level = img_srad_at_most (estimate.factor * ratio, estimate.cap);
   uint32_t bits;
 
-  memcpy (&bits, &capped, sizeof bits);
-  return ratio > bounds.flat && !isnan (centre) ? bits >> IMG_SRAD_DROPPED_BITS : IMG_SRAD_NO_KEY;
+  memcpy (&bits, &level, sizeof bits);
+  return ratio > estimate.flat && !isnan (centre) ? bits >> IMG_SRAD_DROPPED_BITS : IMG_SRAD_NO_KEY;
 }
 
 /* The CPU's windows, over the samples begin .. end - 1 of a tile with a layer of NaN around it. */

@@ -109,8 +109,9 @@ img_dpad_keys_cpu (const ImgDpadTile *tile, const ImgSradGroup *group, uint32_t 
 {
   Windows windows = find_windows (tile, &group->grid);
   const float *samples = tile->samples;
-  ImgDpadBounds bounds = img_dpad_bounds (group->format);
+  ImgDpadEstimate estimate = img_dpad_estimate (group->format);
 
   for (ptrdiff_t begin = tile->begin, end = tile->end, i = begin; i < end; i++)
-    keys[i] = img_dpad_key (img_dpad_moments (get_window (windows, i - begin)), samples[i], bounds);
+    keys[i] =
+        img_dpad_key (img_dpad_moments (get_window (windows, i - begin)), samples[i], estimate);
 }

@@ -176,8 +176,8 @@ img_srad_divide (float numerator, float denominator)
 #endif
 }
 
-/* 2^power, to within a few units in the last place, if that is at most 1. Else it is 1 or more, or
- * NaN. */
+/* 2^power, to within a few units in the last place. A positive power may count as 0, and NaN as
+ * anything. */
 IMG_INLINE float
 img_srad_exp2 (float power)
 {
@@ -186,13 +186,21 @@ img_srad_exp2 (float power)
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
   return result;
 #else
-  /* Unlike exp2f(), this vectorises. Stopping at 2^-80 keeps slow subnormal numbers out. */
-  float bounded = power <= -80 ? -80 : img_srad_at_most (power, 0);
-  int whole = (int) (bounded - 0.5f);
-  float u = (bounded - (float) whole) * 0.69314718f;
-  float tail = 1.0f / 24 + u * (1.0f / 120 + u * (1.0f / 720));
-  int32_t bits = power <= -80 ? 0 : (whole + 127) << 23;
+  /* Unlike exp2f(), this vectorises. The bits of -power are held to those of 0 .. 80, as comparing
+   * floats would leave branches; giving 0 at the far end keeps slow subnormal numbers out. */
+  const int32_t eighty = 0x42a00000;
+  float fall = -power;
+  int32_t bits;
 
+  memcpy (&bits, &fall, sizeof bits);
+  bits = bits > 0 ? bits : 0;
+  bits = bits < eighty ? bits : eighty;
+  memcpy (&fall, &bits, sizeof fall);
+
+  int halvings = (int) (fall + 0.5f);
+  float u = ((float) halvings - fall) * 0.69314718f;
+  float tail = 1.0f / 24 + u * (1.0f / 120 + u * (1.0f / 720));
+  bits = (127 - halvings) << 23 & -(halvings < 80);
   memcpy (&result, &bits, sizeof result);
   return result * (1 + u * (1 + u * (0.5f + u * (1.0f / 6 + u * tail))));
 #endif

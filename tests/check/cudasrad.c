@@ -235,7 +235,7 @@ cudasrad_suite (void)
         "video/x-raw,format=GRAY8,width=44,height=7", "iterations", "5" },
     { "cudasrad iterations=3", FLOATS "axes=y:x,y=24,x=31", FLOATS "axes=z:y:x,z=6,y=7,x=8",
         "method", "dpad" },
-    { "cudasrad method=dpad iterations=3", COMPLEXES "axes=z:y:x,z=6,y=7,x=9",
+    { "cudasrad method=dpad strength=0.2 iterations=3", COMPLEXES "axes=z:y:x,z=6,y=7,x=9",
         "video/x-raw,format=GRAY8,width=44,height=7", "coefficient", "exponential" },
   };
   Suite *suite = suite_create ("cudasrad");

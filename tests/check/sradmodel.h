@@ -171,7 +171,7 @@ median_level (const Grid *grid, const Settings *settings, const gdouble *image, 
   qsort (values, count, sizeof *values, compare_doubles);
   gdouble median = values[(count - 1) / 2];
   if (!grid->is_video)
-    return median;
+    return settings->variant & DPAD ? 4 * median : median;
   return settings->variant & DPAD ? fmin (median, 0.002) : fmin (2 * median, 0.03);
 }
 

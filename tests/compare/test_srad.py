@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from reference import srad
+from reference import diffusion, srad
 from support.launching import collect, launch, relative_error, save
 
 Image = pytest.importorskip("PIL.Image")
@@ -157,3 +157,27 @@ def test_large_image_matches_float64_everywhere(tmp_path, shape):
     truth = srad.filter_window(image, 0, 0, max(shape), 0.4, 0.8, 12)
     assert relative_error(result, truth) < 5e-6
     assert np.abs(result / truth - 1).max() < 5e-5
+
+
+@pytest.mark.parametrize(
+    ("method", "coefficient", "shape", "gaps"),
+    [
+        ("srad", "exponential", (301, 517), True),
+        ("dpad", "rational", (301, 517), False),
+        ("dpad", "exponential", (301, 517), True),
+        ("dpad", "rational", (30, 31, 70), False),
+    ],
+)
+def test_variants_match_float64_everywhere(tmp_path, method, coefficient, shape, gaps):
+    random = np.random.default_rng(2)
+    data = random.rayleigh(size=shape).astype(np.float32)
+    if gaps:
+        data[random.random(shape) < 0.1] = np.nan
+    path = save(tmp_path / "data.npy", data, "y:x" if data.ndim == 2 else "z:y:x")
+    level, mode = (None, "auto") if method == "dpad" else (0.16, "fixed q0=0.4")
+    settings = f"method={method} coefficient={coefficient} q0-mode={mode} iterations=5"
+    result = collect(f"arrayfilesrc location={path} ! cudasrad {settings}", tmp_path)
+    truth = data.astype(np.float64)
+    for _ in range(5):
+        truth = diffusion.iterate(truth, level, 0.8, method, coefficient)
+    np.testing.assert_allclose(result.reshape(shape), truth, rtol=5e-5, equal_nan=True)

@@ -32,7 +32,7 @@ def window_variation(values: np.ndarray) -> np.ndarray:
 def iterate(
     values: np.ndarray, level: float | None, step: float, method: str, coefficient: str
 ) -> np.ndarray:
-    """One iteration with q0^2 = level, or with the median variation if that is None."""
+    """One iteration with q0^2 = level, or if that is None, with DPAD's estimate for arrays."""
     offsets = [tuple(sign * row) for sign in (-1, 1) for row in np.eye(values.ndim, dtype=int)]
     rises = np.nan_to_num([other - values for other in neighbours(values, offsets)])
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -41,7 +41,9 @@ def iterate(
         else:
             mean = rises.mean(0)
             variation = (2 * (rises**2).mean(0) - mean**2) / (values + mean) ** 2
-        z = np.quantile(variation[variation > 0], 0.5, method="lower") if level is None else level
+        z = level
+        if z is None:
+            z = 4 * np.quantile(variation[variation > 0], 0.5, method="lower")
         if coefficient == "exponential":
             c = np.exp(-(variation - z) / (z * (1 + z)))
         elif method == "dpad":
