@@ -1,22 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* SRAD's steps on the CPU.
- *
- * A thread copies a tile and its halo into a buffer that fits its cache, with a layer of ghost
- * samples around it that repeat the outermost ones. Each neighbour is then a fixed step away, and
- * an iteration is two long loops with no border cases. Where a tile's edge is not the image's,
- * the ghosts are wrong, but the error does not get through the halo. */
+/* SRAD's steps on the CPU. An iteration is two long loops over a tile, with no border cases. */
 
 #include "kernels/srad/convert.h"
 #include "kernels/srad/dpad.h"
+#include "kernels/srad/tiles.h"
 #include "kernels/srad/video.h"
 
 #include <omp.h>
-
-enum { Z = IMG_SRAD_Z, Y = IMG_SRAD_Y, X = IMG_SRAD_X };
-
-static const int image_tile[IMG_SRAD_AXES] = { 1, 96, 256 };
-static const int volume_tile[IMG_SRAD_AXES] = { 24, 24, 64 };
 
 /* An iteration of DPAD reaches no further than so many of SRAD. */
 #define DPAD_HALO 2
@@ -33,136 +24,6 @@ typedef struct {
   Bench *benches;
   double (*sums)[3]; /* of J, J^2 and 1, for each tile of an entry */
 } Workspace;
-
-typedef struct {
-  ImgSradBox core; /* the samples that it is for */
-  ImgSradBox held; /* those and the halo */
-  ptrdiff_t step[IMG_SRAD_AXES]; /* in a buffer; 0 along the z of an image */
-  ptrdiff_t begin, end; /* the first held sample in a buffer, and one past the last */
-} Tile;
-
-static int
-least (int a, int b)
-{
-  return a < b ? a : b;
-}
-
-static int
-extent (const ImgSradBox *box, int axis)
-{
-  return box->end[axis] - box->first[axis];
-}
-
-static const int *
-tile_size (const ImgSradGrid *grid)
-{
-  return grid->depth > 1 ? volume_tile : image_tile;
-}
-
-static size_t
-count_tiles (const ImgSradGrid *grid, const ImgSradBox *region)
-{
-  size_t count = 1;
-
-  for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
-    count *= img_div_up (extent (region, axis), tile_size (grid)[axis]);
-  return count;
-}
-
-/* A tile of a region, with the halo for so many iterations. */
-static Tile
-find_tile (const ImgSradGrid *grid, const ImgSradBox *region, size_t index, int iterations)
-{
-  ImgSradBox whole = img_srad_whole (grid);
-  Tile tile = { .end = 1 };
-  ptrdiff_t step = 1;
-
-  for (int axis = X; axis >= Z; axis--) {
-    int size = tile_size (grid)[axis];
-    size_t count = img_div_up (extent (region, axis), size);
-    int first = region->first[axis] + (int) (index % count) * size;
-
-    index /= count;
-    tile.core.first[axis] = first;
-    tile.core.end[axis] = least (first + size, region->end[axis]);
-    tile.held.first[axis] = first - least (iterations, first);
-    tile.held.end[axis] = least (tile.core.end[axis] + 2 * iterations, whole.end[axis]);
-    tile.step[axis] = axis == Z && grid->depth == 1 ? 0 : step;
-    tile.begin += tile.step[axis];
-    tile.end += tile.step[axis] * extent (&tile.held, axis);
-    step *= extent (&tile.held, axis) + 2;
-  }
-  return tile;
-}
-
-/* Where a sample lies in a tile's buffers. */
-static ptrdiff_t
-place (const Tile *tile, int z, int y, int x)
-{
-  const int *first = tile->held.first;
-
-  return tile->begin + (z - first[Z]) * tile->step[Z] + (y - first[Y]) * tile->step[Y] + x -
-      first[X];
-}
-
-IMG_VECTORISED static void
-load_tile (
-    const Tile *tile, const ImgSradGroup *group, ImgSradFrame frame, int entry, float *samples)
-{
-  const ImgSradBox *held = &tile->held;
-  float gain = frame.scaled ? 1 : group->measures[entry].gain;
-
-  for (int z = held->first[Z]; z < held->end[Z]; z++)
-    for (int y = held->first[Y]; y < held->end[Y]; y++) {
-      const float *from = img_srad_row (frame, &group->grid, entry, z, y) + held->first[X];
-      float *to = samples + place (tile, z, y, held->first[X]);
-#pragma omp simd
-      for (int x = 0; x < extent (held, X); x++)
-        to[x] = img_srad_scale (from[x], gain);
-    }
-}
-
-IMG_VECTORISED static void
-store_tile (const Tile *tile, const ImgSradGroup *group, ImgSradFrame frame, int entry,
-    const float *samples)
-{
-  const ImgSradBox *core = &tile->core;
-  float gain = frame.scaled ? 1 : group->measures[entry].inverse_gain;
-
-  for (int z = core->first[Z]; z < core->end[Z]; z++)
-    for (int y = core->first[Y]; y < core->end[Y]; y++) {
-      const float *from = samples + place (tile, z, y, core->first[X]);
-      float *to = img_srad_row (frame, &group->grid, entry, z, y) + core->first[X];
-#pragma omp simd
-      for (int x = 0; x < extent (core, X); x++)
-        to[x] = from[x] * gain;
-    }
-}
-
-static void
-fill_ghosts (const Tile *tile, float *samples)
-{
-  const ImgSradBox *held = &tile->held;
-  ptrdiff_t width = extent (held, X), row = tile->step[Y], plane = tile->step[Z];
-
-  for (int z = held->first[Z]; z < held->end[Z]; z++) {
-    float *top = samples + place (tile, z, held->first[Y], held->first[X]);
-    float *bottom = top + (extent (held, Y) - 1) * row;
-
-    for (float *line = top; line <= bottom; line += row) {
-      line[-1] = line[0];
-      line[width] = line[width - 1];
-    }
-    memcpy (top - 1 - row, top - 1, row * sizeof (float));
-    memcpy (bottom - 1 + row, bottom - 1, row * sizeof (float));
-  }
-  if (plane) {
-    float *back = samples + extent (held, Z) * plane;
-
-    memcpy (samples, samples + plane, plane * sizeof (float));
-    memcpy (back + plane, back, plane * sizeof (float));
-  }
-}
 
 /* Loads a tile that has a halo of DPAD_HALO. Its ghosts are NaN, as windows end at the border. */
 static ImgDpadTile
@@ -431,8 +292,36 @@ measure_variance (
   return true;
 }
 
+static void
+pass_srad_tile (const Tile *tile, const ImgSradGroup *group, const ImgSradPass *pass, int entry,
+    const Bench *bench)
+{
+  ImgSradMeasures measures = group->measures[entry];
+
+  load_tile (tile, group, pass->from, entry, bench->samples[0]);
+  for (int i = 0; i < pass->iterations; i++) {
+    fill_ghosts (tile, bench->samples[i % 2]);
+    iterate_tile (tile, &group->grid, measures.gaps, pass->coefficient,
+        img_srad_rule (pass, i, measures.level), bench->samples[i % 2], bench->conductance,
+        bench->samples[1 - i % 2]);
+  }
+  store_tile (tile, group, pass->to, entry, bench->samples[pass->iterations % 2]);
+}
+
+static void
+pass_dpad_tile (const Tile *tile, const ImgSradGroup *group, const ImgSradPass *pass, int entry,
+    const Bench *bench)
+{
+  ImgDpadTile loaded = load_dpad_tile (tile, group, pass->from, entry, bench);
+  ImgSradRule rule = img_srad_rule (pass, 0, group->measures[entry].level);
+
+  img_dpad_conductances_cpu (&loaded, &group->grid, rule, pass->coefficient, bench->conductance);
+  add_dpad_fluxes (tile, &group->grid, bench);
+  store_tile (tile, group, pass->to, entry, bench->samples[1]);
+}
+
 static bool
-diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
+pass_tiles (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, bool dpad)
 {
   const Workspace *workspace = group->workspace;
   ImgSradBox whole = img_srad_whole (&group->grid);
@@ -441,46 +330,25 @@ diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 #pragma omp parallel for schedule(dynamic) num_threads(workspace->threads)
   for (size_t index = 0; index < tiles * group->entries; index++) {
     const Bench *bench = &workspace->benches[omp_get_thread_num ()];
-    Tile tile = find_tile (&group->grid, &whole, index % tiles, pass->iterations);
-    int entry = (int) (index / tiles);
+    Tile tile =
+        find_tile (&group->grid, &whole, index % tiles, dpad ? DPAD_HALO : pass->iterations);
 
-    if (img_cancelled (exec))
-      continue;
-    load_tile (&tile, group, pass->from, entry, bench->samples[0]);
-    for (int i = 0; i < pass->iterations; i++) {
-      fill_ghosts (&tile, bench->samples[i % 2]);
-      iterate_tile (&tile, &group->grid, group->measures[entry].gaps, pass->coefficient,
-          img_srad_rule (pass, i, group->measures[entry].level), bench->samples[i % 2],
-          bench->conductance, bench->samples[1 - i % 2]);
-    }
-    store_tile (&tile, group, pass->to, entry, bench->samples[pass->iterations % 2]);
+    if (!img_cancelled (exec))
+      (dpad ? pass_dpad_tile : pass_srad_tile) (&tile, group, pass, (int) (index / tiles), bench);
   }
   return true;
 }
 
 static bool
+diffuse (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
+{
+  return pass_tiles (exec, group, pass, false);
+}
+
+static bool
 diffuse_dpad (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
-  const Workspace *workspace = group->workspace;
-  ImgSradBox whole = img_srad_whole (&group->grid);
-  size_t tiles = count_tiles (&group->grid, &whole);
-
-#pragma omp parallel for schedule(dynamic) num_threads(workspace->threads)
-  for (size_t index = 0; index < tiles * group->entries; index++) {
-    const Bench *bench = &workspace->benches[omp_get_thread_num ()];
-    Tile tile = find_tile (&group->grid, &whole, index % tiles, DPAD_HALO);
-    int entry = (int) (index / tiles);
-
-    if (img_cancelled (exec))
-      continue;
-    ImgDpadTile loaded = load_dpad_tile (&tile, group, pass->from, entry, bench);
-    img_dpad_conductances_cpu (&loaded, &group->grid,
-        img_srad_rule (pass, 0, group->measures[entry].level), pass->coefficient,
-        bench->conductance);
-    add_dpad_fluxes (&tile, &group->grid, bench);
-    store_tile (&tile, group, pass->to, entry, bench->samples[1]);
-  }
-  return true;
+  return pass_tiles (exec, group, pass, true);
 }
 
 static bool

@@ -51,7 +51,7 @@ def despeckling(
 
 def automatic_dpad(setup: Setup) -> Case:
     """With a median in each iteration. The image repeats a patch, with gaps around each copy so
-    that all are filtered alike and share one median; DPAD takes no longer for gaps."""
+    that all are filtered alike and share one median. So this is the slower path."""
     iterations, side = 20, 64
     patch = np.exp(setup.random.random((side, side), dtype=np.float32))
     patch[-diffusion.RADIUS :] = patch[:, -diffusion.RADIUS :] = np.nan
