@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -51,7 +52,7 @@ def folder(tmp_path):
     for path in SAMPLE_DATA.rglob("*.*"):
         (tmp_path / path.name).write_bytes(path.read_bytes())
     if shutil.which(GENERATOR):
-        command = [GENERATOR, *"-m 64 -c 8 -a 2 -w 16 -C -o scan.h5".split()]
+        command = [GENERATOR, *shlex.split("-m 64 -c 8 -a 2 -w 16 -C -o scan.h5")]
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     return tmp_path
 
