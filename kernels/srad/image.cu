@@ -3,6 +3,7 @@
 /* SRAD's iterations over images on the GPU, several in each pass. */
 
 #include "kernels/srad/march.cuh"
+#include "kernels/srad/sums.cuh"
 
 namespace
 {
@@ -55,6 +56,13 @@ enum Terrain {
   GAPS,
 };
 
+/* What one lane writes of a region. */
+struct Share {
+  Span columns;
+  int first, end; /* rows */
+  Sums sums;
+};
+
 /* A warp's iterations over its strip, each feeding the next. */
 template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct Strip {
   /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
@@ -66,6 +74,7 @@ template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct St
   int first; /* of the rows that this lane writes */
   unsigned count;
   int last_read;
+  Share share;
   float gain, out_gain;
   float weights[QUAD + 1];
   Stage<COEFFICIENT> stages[ITERATIONS];
@@ -97,15 +106,18 @@ template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct St
         value *= out_gain;
       to.store_if (
           unsigned (y - LAG - first) < count, y - LAG, rows[r], plain || is_aligned (pass.to));
+      if (ITERATIONS == 1 && y - LAG >= share.first && y - LAG < share.end)
+        add_quad (share.sums, rows[r], share.columns, gaps);
     }
   }
 };
 
-/* SCALED is pass.from.scaled. */
+/* SCALED is pass.from.scaled. Unless the region is empty, each warp of a pass of one iteration
+ * leaves the sums of what it wrote there. */
 template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT>
 __global__ void
-__launch_bounds__ (THREADS, RESIDENT)
-    diffuse_image (const ImgSradGroup group, const ImgSradPass pass, const Division division)
+__launch_bounds__ (MARCHERS, RESIDENT) diffuse_image (const ImgSradGroup group,
+    const ImgSradPass pass, const Division division, const ImgSradBox region, Sums *totals)
 {
   const ImgSradGrid &grid = group.grid;
   Task task = find_task (division, grid.height);
@@ -113,13 +125,15 @@ __launch_bounds__ (THREADS, RESIDENT)
     return;
 
   int offset = (int (threadIdx.x % WARP) - 1) * QUAD;
-  int x = task.tile_x * STRIP_WIDTH<ITERATIONS> + offset;
+  int x = task.strip * STRIP_WIDTH<ITERATIONS> + offset;
   bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
   int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
   int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
   Strip<ITERATIONS, SCALED, COEFFICIENT> strip = { grid, pass,
     { pass.from, grid, task.entry, inside_x }, { pass.to, grid, task.entry, inside_x }, task.first,
-    writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1 };
+    writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1,
+    { { x, region.first[IMG_SRAD_X], writes ? region.end[IMG_SRAD_X] : 0 },
+        max (task.first, region.first[IMG_SRAD_Y]), min (task.end, region.end[IMG_SRAD_Y]) } };
 #pragma unroll
   for (int i = 0; i <= QUAD; i++)
     strip.weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
@@ -150,11 +164,39 @@ __launch_bounds__ (THREADS, RESIDENT)
       strip.template advance<BORDER> (y);
   }
   __pipeline_wait_prior (0);
+  if (ITERATIONS == 1 && !is_empty (region))
+    totals[task.index] = warp_total (strip.share.sums, measures.gaps);
+}
+
+/* A block for each entry, which has `count` totals. */
+__global__ void
+__launch_bounds__ (THREADS) conclude (
+    ImgSradMeasures *measures, const Sums *totals, unsigned count, const ImgSradBox region)
+{
+  Sums sums = {};
+
+  await_previous_kernel ();
+  bool gaps = measures[blockIdx.x].gaps;
+#pragma unroll 4
+  for (unsigned i = threadIdx.x; i < count; i += THREADS)
+    sums = sums + totals[blockIdx.x * count + i];
+  sums = block_total (sums, true);
+  if (threadIdx.x == 0)
+    measures[blockIdx.x].level = level_of (sums, region, gaps);
+}
+
+template <int ITERATIONS>
+Division
+divide_image (const ImgExec *exec, const ImgSradGroup *group)
+{
+  return divide_work (
+      exec, group, { STRIP_WIDTH<ITERATIONS>, 3 * ITERATIONS, ITERATIONS == 1 ? 4 : 0.3f });
 }
 
 template <int ITERATIONS>
 bool
-launch_image (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, float stall)
+launch_image (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, const ImgSradBox &region)
 {
   static constexpr decltype (&diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>) kernels[2][2] = {
     { diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>,
@@ -162,9 +204,11 @@ launch_image (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass,
     { diffuse_image<ITERATIONS, true, IMG_SRAD_RATIONAL>,
         diffuse_image<ITERATIONS, true, IMG_SRAD_EXPONENTIAL> },
   };
+  Division division = divide_image<ITERATIONS> (exec, group);
+  size_t blocks = img_div_up (division.warps_an_entry () * group->entries, WARPS);
 
-  return launch_march (exec, kernels[pass->from.scaled][pass->coefficient], group, pass,
-      { STRIP_WIDTH<ITERATIONS>, 1, 3 * ITERATIONS, stall });
+  return launch (exec, "SRAD's iterations", kernels[pass->from.scaled][pass->coefficient],
+      unsigned (blocks), MARCHERS, *group, *pass, division, region, workspace_of (group).sums);
 }
 
 } // namespace
@@ -174,6 +218,21 @@ img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPa
 {
   if (group->grid.depth > 1)
     return img_srad_diffuse_volume_cuda (exec, group, pass);
-  return pass->iterations <= 1 ? launch_image<1> (exec, group, pass, 4)
-                               : launch_image<IMG_SRAD_FUSED> (exec, group, pass, 0.3f);
+  return pass->iterations <= 1 ? launch_image<1> (exec, group, pass, {})
+                               : launch_image<IMG_SRAD_FUSED> (exec, group, pass, {});
+}
+
+bool
+img_srad_track_image_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series)
+{
+  size_t count = divide_image<1> (exec, group).warps_an_entry ();
+  const Sums *totals = workspace_of (group).sums;
+
+  return track_in_passes (
+      exec, group, series, count, [&] (const ImgSradPass &pass, const ImgSradBox &region) {
+        return launch_image<1> (exec, group, &pass, region) &&
+            (is_empty (region) ||
+                launch (exec, "SRAD's variance", conclude, group->entries, THREADS, group->measures,
+                    totals, unsigned (count), region));
+      });
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* How SRAD's passes over an image are divided and fed. A warp marches along the slowest axis with
+/* How SRAD's passes over an image are divided and fed. A warp marches down a strip with
  * all of its state in registers, and finds its neighbours along x by shuffles, so there are no
  * barriers. */
 #pragma once
@@ -11,30 +11,35 @@
 #include <cuda_pipeline_primitives.h>
 
 constexpr int WARPS = 4; /* in a block; one for each scheduler of a multiprocessor */
-constexpr int THREADS = WARPS * WARP;
+constexpr int MARCHERS = WARPS * WARP; /* threads in a block */
 constexpr int RESIDENT = 3; /* blocks that a multiprocessor holds at least */
 
-/* The work of a launch: each warp takes one run of slices, of one tile, of one entry. */
+/* The work of a launch: each warp takes one run of rows, of one strip, of one entry. */
 struct Division {
-  int tiles_x, tiles_y, runs, run_length;
+  int strips, runs, run_length;
+
+  __host__ __device__ size_t warps_an_entry () const
+  {
+    return size_t (strips) * runs;
+  }
 };
 
 struct Task {
-  int tile_x, tile_y, entry;
-  int first, end; /* slices */
+  unsigned index;
+  int strip, entry;
+  int first, end; /* rows */
 };
 
 inline __device__ Task
-find_task (const Division &division, int slices)
+find_task (const Division &division, int rows)
 {
   /* The shuffle tells the compiler that the whole warp agrees. */
   unsigned index = blockIdx.x * WARPS + __shfl_sync (ALL_LANES, threadIdx.x / WARP, 0);
-  Task task;
+  Task task = { index };
 
-  task.tile_x = index % division.tiles_x, index /= division.tiles_x;
-  task.tile_y = index % division.tiles_y, index /= division.tiles_y;
+  task.strip = index % division.strips, index /= division.strips;
   task.first = index % division.runs * division.run_length;
-  task.end = min (task.first + division.run_length, slices);
+  task.end = min (task.first + division.run_length, rows);
   task.entry = index / division.runs;
   return task;
 }
@@ -47,7 +52,7 @@ template <typename Item, int ITEMS> struct Queue {
 
   __device__ static Item *place (unsigned step, int item)
   {
-    __shared__ Item slots[SLOTS][ITEMS][THREADS];
+    __shared__ Item slots[SLOTS][ITEMS][MARCHERS];
     return &slots[step % SLOTS][item][threadIdx.x];
   }
 
@@ -74,28 +79,27 @@ template <typename Item, int ITEMS> struct Queue {
 /* Launching */
 
 struct March {
-  int tile_width, tile_height;
-  int lead_in; /* slices that a run reads beyond those that it writes */
+  int strip_width;
+  int lead_in; /* rows that a run reads beyond those that it writes */
   float stall; /* what a lone warp waits for each cycle that it issues; other warps can fill it */
 };
 
-/* Cuts the slices into the runs that finish soonest. Short runs repeat more work in their lead-in,
+/* Cuts the rows into the runs that finish soonest. Short runs repeat more work in their lead-in,
  * and long ones leave schedulers with no warp to issue from. */
 inline Division
 divide_work (const ImgExec *exec, const ImgSradGroup *group, March march)
 {
   const ImgSradGrid &grid = group->grid;
-  int slices = grid.depth > 1 ? grid.depth : grid.height;
-  Division best = { int (img_div_up (grid.width, march.tile_width)),
-    grid.depth > 1 ? int (img_div_up (grid.height, march.tile_height)) : 1, 1, slices };
-  size_t tiles = size_t (best.tiles_x) * best.tiles_y * group->entries;
+  int rows = grid.height;
+  Division best = { int (img_div_up (grid.width, march.strip_width)), 1, rows };
+  size_t strips = size_t (best.strips) * group->entries;
   size_t schedulers = size_t (exec->multiprocessors) * WARPS;
   float least = INFINITY;
 
   for (int load = 1; load <= 16; load++) {
-    size_t length = img_div_up (slices, std::max<size_t> (load * schedulers / tiles, 1));
-    size_t runs = img_div_up (slices, length);
-    size_t warps_each = img_div_up (tiles * runs, schedulers);
+    size_t length = img_div_up (rows, std::max<size_t> (load * schedulers / strips, 1));
+    size_t runs = img_div_up (rows, length);
+    size_t warps_each = img_div_up (strips * runs, schedulers);
     float time =
         (warps_each + march.stall * img_div_up (warps_each, RESIDENT)) * (length + march.lead_in);
 
@@ -103,15 +107,4 @@ divide_work (const ImgExec *exec, const ImgSradGroup *group, March march)
       least = time, best.runs = int (runs), best.run_length = int (length);
   }
   return best;
-}
-
-inline bool
-launch_march (ImgExec *exec, void (*kernel) (ImgSradGroup, ImgSradPass, Division),
-    const ImgSradGroup *group, const ImgSradPass *pass, March march)
-{
-  Division division = divide_work (exec, group, march);
-  size_t warps = size_t (division.tiles_x) * division.tiles_y * division.runs * group->entries;
-
-  return launch (exec, "SRAD's iterations", kernel, unsigned (img_div_up (warps, WARPS)), THREADS,
-      *group, *pass, division);
 }

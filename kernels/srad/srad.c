@@ -196,14 +196,14 @@ run_series (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
 }
 
 static int
-iterations_in_a_pass (
-    const ImgSradSteps *steps, const ImgSradGrid *grid, const ImgSradSettings *settings)
+iterations_in_a_pass (const ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
+    const ImgSradSettings *settings)
 {
   if (settings->mode == IMG_SRAD_Q0_ROI || settings->method == IMG_SRAD_METHOD_DPAD)
     return 1;
-  if (grid->depth == 1)
+  if (group->grid.depth == 1)
     return IMG_SRAD_FUSED;
-  return steps->fused_in_volumes > 1 ? steps->fused_in_volumes : 1;
+  return steps->fused_in_volumes ? steps->fused_in_volumes (exec, group) : 1;
 }
 
 static bool
@@ -212,7 +212,7 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
 {
   const ImgSradSteps *steps = plan->steps;
   bool dpad = settings->method == IMG_SRAD_METHOD_DPAD;
-  int fused = iterations_in_a_pass (steps, &group->grid, settings);
+  int fused = iterations_in_a_pass (exec, steps, group, settings);
   int passes = settings->iterations > 0 ? (int) img_div_up (settings->iterations, fused) : 1;
   ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total),
     .coefficient = settings->coefficient };

@@ -18,8 +18,12 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   if (!workspace)
     return nullptr;
 
-  size_t blocks = std::max<size_t> ({ most_blocks (exec), size_t (group->entries), MOST_SUMS });
-  workspace->sums = static_cast<Sums *> (img_alloc (exec, blocks, sizeof (Sums), what));
+  /* Sums take a sixty-fourth of a frame, where that is more than a sweep needs. */
+  size_t samples =
+      size_t (group->entries) * group->grid.depth * group->grid.height * group->grid.width;
+  workspace->most_sums = std::max ({ most_blocks (exec), size_t (group->entries), samples / 512 });
+  workspace->sums =
+      static_cast<Sums *> (img_alloc (exec, workspace->most_sums, sizeof (Sums), what));
   workspace->tallies =
       static_cast<Tally *> (img_alloc (exec, group->entries, sizeof (Tally), what));
   bool ready = workspace->sums && workspace->tallies &&
@@ -33,7 +37,7 @@ create (ImgExec *exec, const ImgSradParams *params)
   static const ImgSradSteps steps = { prepare, img_srad_decode_cuda, img_srad_measure_median_cuda,
     img_srad_measure_variance_cuda, img_srad_diffuse_cuda, img_dpad_measure_cuda,
     img_dpad_diffuse_cuda, img_srad_decode_video_cuda, img_srad_encode_video_cuda,
-    img_srad_track_cuda, FUSED_IN_VOLUMES };
+    img_srad_track_cuda, img_srad_fused_in_volumes_cuda };
 
   return img_srad_create (exec, params, &steps);
 }

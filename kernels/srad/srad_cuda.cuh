@@ -8,8 +8,6 @@
 
 #include <initializer_list>
 
-constexpr int FUSED_IN_VOLUMES = 2; /* iterations in a pass */
-
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
@@ -21,6 +19,9 @@ bool img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgS
 bool img_srad_diffuse_volume_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
 bool img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
+int img_srad_fused_in_volumes_cuda (const ImgExec *exec, const ImgSradGroup *group);
+bool img_srad_track_image_cuda (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 bool img_srad_track_volume_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 

@@ -115,7 +115,8 @@ typedef struct {
 
   /* The rest may be left out. This does the work of measure_variance() and diffuse() in turn. */
   bool (*track) (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
-  int fused_in_volumes; /* the iterations that a pass can do, if more than one */
+  /* The iterations that a pass over these volumes should do. Left out, it is one. */
+  int (*fused_in_volumes) (const ImgExec *exec, const ImgSradGroup *group);
 } ImgSradSteps;
 
 /* A table's create() and run(), given the steps. */

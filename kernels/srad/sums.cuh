@@ -7,6 +7,12 @@
 #include "kernels/srad/stencil.cuh"
 #include "kernels/srad/sweep.cuh"
 
+static inline __host__ __device__ bool
+is_empty (const ImgSradBox &box)
+{
+  return box.end[IMG_SRAD_X] == 0;
+}
+
 /* A set of up to 32 neighbouring indices. */
 struct Span {
   unsigned bits;
@@ -62,9 +68,9 @@ warp_total (Sums sums, bool gaps)
   return sums;
 }
 
-/* A barrier must come between two calls. */
-static inline __device__ void
-store_block_total (Sums sums, Sums *to, bool gaps)
+/* In the first warp. A barrier must come between two calls. */
+static inline __device__ Sums
+block_total (Sums sums, bool gaps)
 {
   __shared__ Sums warps[WARP];
 
@@ -72,11 +78,20 @@ store_block_total (Sums sums, Sums *to, bool gaps)
   if (threadIdx.x % WARP == 0)
     warps[threadIdx.x / WARP] = sums;
   __syncthreads ();
-  if (threadIdx.x < WARP) {
+  if (threadIdx.x < WARP)
     sums = warp_total (threadIdx.x < blockDim.x / WARP ? warps[threadIdx.x] : Sums{}, gaps);
-    if (threadIdx.x == 0)
-      *to = sums;
+  return sums;
+}
+
+static inline __device__ float
+level_of (Sums sums, const ImgSradBox &region, bool gaps)
+{
+  if (!gaps) {
+    sums.count = 1;
+    for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
+      sums.count *= region.end[axis] - region.first[axis];
   }
+  return img_srad_variance_level (sums.values, sums.squares, sums.count);
 }
 
 /* For a whole warp: the level, from the totals of a row of the grid's blocks. */
@@ -98,11 +113,26 @@ level_of_blocks (const Sums *totals, const ImgSradBox &region, bool gaps)
     for (Sums part : read)
       sums = sums + part;
   }
-  sums = warp_total (sums, gaps);
-  if (!gaps) {
-    sums.count = 1;
-    for (int axis = 0; axis < IMG_SRAD_AXES; axis++)
-      sums.count *= region.end[axis] - region.first[axis];
+  return level_of (warp_total (sums, gaps), region, gaps);
+}
+
+/* A series, as a call of run (pass, region) for each iteration. That must set the levels from what
+ * it writes in the region, unless that is empty, by way of `totals` sums for each entry. */
+template <typename Run>
+static bool
+track_in_passes (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series, size_t totals, Run run)
+{
+  bool has_room = totals * group->entries <= workspace_of (group).most_sums;
+
+  for (int i = 0; i < series->iterations; i++) {
+    ImgSradPass pass = img_srad_series_pass (series, i);
+
+    if ((i == 0 || !has_room) &&
+        !img_srad_measure_variance_cuda (exec, group, pass.from, &series->region))
+      return false;
+    if (!run (pass, has_room && i < series->iterations - 1 ? series->region : ImgSradBox{}))
+      return false;
   }
-  return img_srad_variance_level (sums.values, sums.squares, sums.count);
+  return true;
 }

@@ -35,12 +35,10 @@ operator+ (Sums a, Sums b)
   return { a.values + b.values, a.squares + b.squares, a.count + b.count };
 }
 
-/* The blocks of a pass over volumes that can leave sums. */
-constexpr size_t MOST_SUMS = 4096;
-
 struct Workspace {
   Tally *tallies;
-  Sums *sums; /* one for each block */
+  Sums *sums; /* one for each block or warp */
+  size_t most_sums;
 };
 
 /* Calls use (z, y, x, read (z, y, x)) for this thread's share of a box. A warp takes a piece of a

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* SRAD's iterations over volumes on the GPU, two in each pass.
+/* SRAD's iterations over volumes on the GPU, up to two in each pass.
  *
  * A block marches along z with a tile of the plane, and each thread with a patch of 4 x 4 voxels of
  * that. The first iteration feeds the second two planes behind. Threads trade the rims of their
@@ -14,6 +14,7 @@
 namespace
 {
 
+constexpr int FUSED = 2; /* iterations in a pass */
 constexpr int ROWS = 4; /* of a patch */
 constexpr int MOST_THREADS = 256; /* which leaves each all the registers that it can name */
 constexpr int SLOTS = 4, AHEAD = SLOTS - 1; /* planes of input in shared memory */
@@ -217,22 +218,25 @@ template <int ITERATIONS> struct Column {
     }
   }
 
+  /* Only a pass leaves the padding of rows fit to be read. */
+  __device__ bool reads_quads () const
+  {
+    return pass.from.scaled || grid.width % QUAD == 0;
+  }
+
   __device__ Quad *slot (int z, int row) const
   {
     return inbox + ((z & AHEAD) * ROWS + row) * WARP;
   }
 
-  __device__ __forceinline__ void fetch (int z) const
+  __device__ __forceinline__ void fetch (int z, bool aligned) const
   {
-    float *plane = source + clamp_index (z, grid.depth) * source_plane;
+    float *plane = source + clamp_index (z, min (end + 2 * ITERATIONS, grid.depth)) * source_plane;
     auto row = [&] (int i) {
       return rows_below (plane, min (y + i, grid.height - 1), pass.from.pitch * sizeof (float));
     };
 
-    /* Only a pass leaves the padding of rows fit to be read. */
-    if (z >= end + 2 * ITERATIONS)
-      ;
-    else if (pass.from.scaled || grid.width % QUAD == 0)
+    if (aligned)
 #pragma unroll
       for (int i = 0; i < ROWS; i++)
         __pipeline_memcpy_async (slot (z, i), row (i), sizeof (Quad));
@@ -247,7 +251,7 @@ template <int ITERATIONS> struct Column {
 
   __device__ __forceinline__ void take (int z, Patch &plane, float gain) const
   {
-    __pipeline_wait_prior (AHEAD);
+    __pipeline_wait_prior (AHEAD - 1);
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
       plane[i] = *slot (z, i);
@@ -257,36 +261,40 @@ template <int ITERATIONS> struct Column {
           value = img_srad_scale (value, gain);
   }
 
-  __device__ __forceinline__ void store (int z, Patch &plane, float inverse_gain) const
+  __device__ __forceinline__ void store (int z, Patch &plane, float gain, bool aligned) const
   {
+    unsigned wanted = z >= first && z < end ? written : 0;
     auto row = [&] (int i) {
       return rows_below (target + z * target_plane, i, pass.to.pitch * sizeof (float));
     };
 
-    if (!pass.to.scaled)
-      for (Quad &quad : plane)
-        for (float &value : quad.at)
-          value *= inverse_gain;
-    if (is_aligned (pass.to))
+#pragma unroll
+    for (Quad &quad : plane)
+      for (float &value : quad.at)
+        value *= gain;
+    if (aligned)
 #pragma unroll
       for (int i = 0; i < ROWS; i++)
-        store_quad_if (written >> i & 1, row (i), plane[i]);
+        store_quad_if (wanted >> i & 1, row (i), plane[i]);
     else
 #pragma unroll
       for (int i = 0; i < ROWS; i++)
         for (int j = 0; j < QUAD; j++)
-          if (written >> i & 1 && x + j < grid.width)
+          if (wanted >> i & 1 && x + j < grid.width)
             row (i)[j] = plane[i].at[j];
   }
 };
 
-/* Returns the sums of what this thread wrote in the region, if ITERATIONS is 1. */
-template <ImgSradCoefficient COEFFICIENT, bool GAPS, int ITERATIONS>
+/* Returns the sums of what this thread wrote in the region, if ITERATIONS is 1. GENERAL allows for
+ * gaps and for rows that are not aligned. Without them no branch parts the reads and writes from
+ * the arithmetic, which must hide them, as all warps are in step. */
+template <ImgSradCoefficient COEFFICIENT, bool GENERAL, int ITERATIONS>
 __device__ __forceinline__ Sums
 march (const Column<ITERATIONS> &column, ImgSradMeasures measures, const ImgSradBox &region)
 {
-  Layer<COEFFICIENT, GAPS> layers[ITERATIONS] = {};
+  Layer<COEFFICIENT, GENERAL> layers[ITERATIONS] = {};
   Span columns (column.x, region, IMG_SRAD_X), rows (column.y, region, IMG_SRAD_Y);
+  float out_gain = column.pass.to.scaled ? 1 : measures.inverse_gain;
   Sums sums = {};
 
   rows.bits &= columns.bits % (1 << QUAD) ? column.written : 0;
@@ -301,22 +309,23 @@ march (const Column<ITERATIONS> &column, ImgSradMeasures measures, const ImgSrad
       Patch plane;
       int done = z - 2 * ITERATIONS;
 
-      column.fetch (z + AHEAD);
       column.take (z, plane, measures.gain);
       __syncthreads ();
       /* The input repeats its first and last planes, which joins nothing to them. */
 #pragma unroll
-      for (int i = 0; i < ITERATIONS; i++)
+      for (int i = 0; i < ITERATIONS; i++) {
+        if (i == ITERATIONS - 1)
+          column.fetch (z + AHEAD, !GENERAL || column.reads_quads ());
         layers[i].advance (plane, column.place, i, parity, column.grid.total,
             i == 0 || (z - 2 * i > 0 && z - 2 * i < column.grid.depth));
-      if (done < column.first || done >= column.end)
-        continue;
-      if (ITERATIONS == 1 && done >= region.first[IMG_SRAD_Z] && done < region.end[IMG_SRAD_Z])
+      }
+      column.store (done, plane, out_gain, !GENERAL || is_aligned (column.pass.to));
+      if (ITERATIONS == 1 && done >= max (column.first, region.first[IMG_SRAD_Z]) &&
+          done < min (column.end, region.end[IMG_SRAD_Z]))
 #pragma unroll
         for (int i = 0; i < ROWS; i++)
           if (rows.has (i))
-            add_quad (sums, plane[i], columns, GAPS);
-      column.store (done, plane, measures.inverse_gain);
+            add_quad (sums, plane[i], columns, GENERAL);
     }
   return sums;
 }
@@ -332,15 +341,19 @@ __launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
 
   await_previous_kernel ();
   for (int step = 0; step < AHEAD; step++)
-    column.fetch (column.first - ITERATIONS + step);
+    column.fetch (column.first - ITERATIONS + step, column.reads_quads ());
   ImgSradMeasures measures = group.measures[entry];
-  Sums sums = measures.gaps ? march<COEFFICIENT, true> (column, measures, region)
-                            : march<COEFFICIENT, false> (column, measures, region);
-  if (ITERATIONS > 1 || region.end[IMG_SRAD_X] == 0)
+  bool general = measures.gaps || !column.reads_quads () || !is_aligned (pass.to);
+  Sums sums = general ? march<COEFFICIENT, true> (column, measures, region)
+                      : march<COEFFICIENT, false> (column, measures, region);
+  __pipeline_wait_prior (0);
+  if (ITERATIONS > 1 || is_empty (region))
     return;
 
   Sums *totals = workspace.sums + entry * gridDim.x;
-  store_block_total (sums, totals + blockIdx.x, measures.gaps);
+  sums = block_total (sums, measures.gaps);
+  if (threadIdx.x == 0)
+    totals[blockIdx.x] = sums;
   if (is_last_block (workspace.tallies[entry]) && threadIdx.x < WARP)
     group.measures[entry].level = level_of_blocks (totals, region, measures.gaps);
 }
@@ -361,22 +374,34 @@ cut_axis (int size, int patches, int side, Halo halo)
   return { patches, tiles, patches * side - overlap, halo.before };
 }
 
+template <int ITERATIONS>
+int
+most_threads (const ImgExec *exec)
+{
+  constexpr size_t STATIC_BYTES = 2048;
+  size_t fit = (exec->shared_bytes - STATIC_BYTES) / SHARED_EACH<ITERATIONS> / WARP * WARP;
+
+  return int (std::min<size_t> (fit, MOST_THREADS));
+}
+
 /* The tiles and runs that finish soonest. A multiprocessor holds one block, and takes a time for
  * each step that goes with the warps on each of its four schedulers. */
+template <int ITERATIONS>
 Tiling
-choose_tiling (const ImgExec *exec, const ImgSradGroup *group, int iterations, int most_threads)
+choose_tiling (const ImgExec *exec, const ImgSradGroup *group)
 {
+  int most = most_threads<ITERATIONS> (exec);
   const ImgSradGrid &grid = group->grid;
   Tiling best = {};
   float least = INFINITY;
 
-  for (int threads = most_threads; threads >= std::min (most_threads, 4 * WARP); threads /= 2)
+  for (int threads = most; threads >= std::min (most, 4 * WARP); threads /= 2)
     for (int across = std::min (threads / 2, 2 * WARP); across > 0; across--) {
-      Cut x = cut_axis (grid.width, across, QUAD, { iterations, QUAD });
+      Cut x = cut_axis (grid.width, across, QUAD, { ITERATIONS, QUAD });
       if (x.tiles == 0)
         break;
       across = x.patches;
-      Cut y = cut_axis (grid.height, threads / across, ROWS, { iterations, 1 });
+      Cut y = cut_axis (grid.height, threads / across, ROWS, { ITERATIONS, 1 });
       size_t tiles = size_t (x.tiles) * y.tiles * group->entries;
 
       for (size_t waves = 1; waves <= 8 && tiles > 0; waves *= 2) {
@@ -385,7 +410,7 @@ choose_tiling (const ImgExec *exec, const ImgSradGroup *group, int iterations, i
         Tiling tiling = { x, y, (grid.depth + length - 1) / length, length };
         /* The constants stand for the start of a block, for stalls, and for short rows. */
         float time = float (img_div_up (tiles * tiling.runs, exec->multiprocessors)) *
-            (length + 3 * iterations + 2) * (img_div_up (tiling.threads (), 4 * WARP) + 0.5f) *
+            (length + 3 * ITERATIONS + 2) * (img_div_up (tiling.threads (), 4 * WARP) + 0.5f) *
             (1 + 0.5f / x.patches);
 
         if (time < least)
@@ -406,16 +431,12 @@ template <int ITERATIONS> struct Launcher {
   Launcher (ImgExec *exec, const ImgSradGroup *group, ImgSradCoefficient coefficient)
       : exec (exec), group (group)
   {
-    constexpr size_t STATIC_BYTES = 1024;
-    size_t fit = (exec->shared_bytes - STATIC_BYTES) / SHARED_EACH<ITERATIONS> / WARP * WARP;
-    int threads = int (std::min<size_t> (fit, MOST_THREADS));
-
     kernel = coefficient == IMG_SRAD_RATIONAL ? diffuse_volume<ITERATIONS, IMG_SRAD_RATIONAL>
                                               : diffuse_volume<ITERATIONS, IMG_SRAD_EXPONENTIAL>;
-    tiling = choose_tiling (exec, group, ITERATIONS, threads);
+    tiling = choose_tiling<ITERATIONS> (exec, group);
     ready = img_cuda_check (exec,
-        cudaFuncSetAttribute (
-            kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, threads * SHARED_EACH<ITERATIONS>),
+        cudaFuncSetAttribute (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+            most_threads<ITERATIONS> (exec) * SHARED_EACH<ITERATIONS>),
         "SRAD's iterations");
   }
 
@@ -431,29 +452,27 @@ template <int ITERATIONS> struct Launcher {
 
 } // namespace
 
+/* In short runs, the planes that a second iteration adds at both ends cost more than it saves. */
+int
+img_srad_fused_in_volumes_cuda (const ImgExec *exec, const ImgSradGroup *group)
+{
+  return choose_tiling<FUSED> (exec, group).run_length >= 20 ? FUSED : 1;
+}
+
 bool
 img_srad_diffuse_volume_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
-  return pass->iterations > 1
-      ? Launcher<FUSED_IN_VOLUMES> (exec, group, pass->coefficient).run (*pass, {})
-      : Launcher<1> (exec, group, pass->coefficient).run (*pass, {});
+  return pass->iterations > 1 ? Launcher<FUSED> (exec, group, pass->coefficient).run (*pass, {})
+                              : Launcher<1> (exec, group, pass->coefficient).run (*pass, {});
 }
 
 bool
 img_srad_track_volume_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series)
 {
   Launcher<1> launcher (exec, group, series->pass.coefficient);
-  bool has_room = launcher.tiling.blocks () * group->entries <= MOST_SUMS;
 
-  for (int i = 0; i < series->iterations; i++) {
-    ImgSradPass pass = img_srad_series_pass (series, i);
-    bool measures_next = has_room && i < series->iterations - 1;
-
-    if ((i == 0 || !has_room) &&
-        !img_srad_measure_variance_cuda (exec, group, pass.from, &series->region))
-      return false;
-    if (!launcher.run (pass, measures_next ? series->region : ImgSradBox{}))
-      return false;
-  }
-  return true;
+  return track_in_passes (exec, group, series, launcher.tiling.blocks (),
+      [&] (const ImgSradPass &pass, const ImgSradBox &region) {
+        return launcher.run (pass, region);
+      });
 }
