@@ -9,6 +9,8 @@
 
 #define Q0 0.3
 #define LAMBDA 0.8
+/* A batch repeats after so many entries, which spares the model most of a large one. */
+#define KINDS 3
 
 typedef struct {
   gint entries, size[3]; /* z, y, x */
@@ -120,7 +122,7 @@ make_model (const Shape *shape)
   return model;
 }
 
-/* Bright bands, so that q0 depends on the region. Every other entry may have gaps. */
+/* Bright bands, so that q0 depends on the region. All kinds but one may have gaps. */
 static GstImgArray *
 make_input (const Shape *shape, Variant variant, gsize samples)
 {
@@ -131,12 +133,15 @@ make_input (const Shape *shape, Variant variant, gsize samples)
   GstImgArray *array = img_test_noise (caps, 11);
   gfloat *values = array->data;
   gsize parts = variant.complex ? 2 : 1;
+  gsize period = MIN (shape->entries, KINDS) * samples;
 
-  for (gsize i = 0; i < shape->entries * samples; i++) {
+  for (gsize i = 0; i < period; i++) {
     values[parts * i] = (values[parts * i] + 1.1f) * (i / 1700 % 3 ? 1.0f : 2.0f);
     if (variant.gaps && i / samples % 2 == 0 && i % 37 < 3)
       values[parts * i] = NAN;
   }
+  for (gsize i = parts * period; i < array->size / sizeof *values; i++)
+    values[i] = values[i - parts * period];
   return array;
 }
 
@@ -161,7 +166,7 @@ check (const Shape *shape, Variant variant)
   fail_unless (memcmp (out->data, again->data, out->size) == 0, "the result does not repeat");
 
   gdouble *truth = model.values;
-  for (gsize first = 0; first < shape->entries * model.count; first += model.count) {
+  for (gsize first = 0; first < MIN (shape->entries, KINDS) * model.count; first += model.count) {
     const gfloat *given = in->data, *result = (const gfloat *) out->data + first;
 
     for (gsize i = 0, at = first; i < model.count; i++, at++)
@@ -174,6 +179,10 @@ check (const Shape *shape, Variant variant)
             first / model.count, result[i], place (&model, i, 0), place (&model, i, 1),
             place (&model, i, 2), truth[i]);
   }
+  gsize period = KINDS * model.count * sizeof (gfloat);
+  fail_unless (out->size <= period ||
+          memcmp ((guint8 *) out->data + period, out->data, out->size - period) == 0,
+      "equal entries have different results");
   g_free (model.values);
   g_free (model.flags);
 }
@@ -187,20 +196,27 @@ check_variants (const Shape *shape, gboolean roi)
   if (!img_test_on_gpu () && samples > 40000)
     return;
   check (shape, (Variant){ roi });
-  if (samples > 400000)
+  if (samples > 4000000)
     return;
   check (shape, (Variant){ roi, .gaps = TRUE, .complex = TRUE });
   check (shape, (Variant){ roi, .exponential = TRUE, .gaps = TRUE });
 }
 
 static const Shape volumes[] = {
-  { 1, { 2, 2, 2 }, 3 }, { 1, { 19, 30, 41 }, 4, { 3, 5, 6 }, { 9, 18, 23 }, { 1, 0, 0.5 } },
-  { 3, { 2, 7, 601 }, 5, { 1, 0, 299 } }, { 2, { 3, 530, 3 }, 2, { 0 }, { 0 }, { 0, 2, 0 } },
-  { 1, { 300, 5, 4 }, 1 }, { 1, { 5, 9, 10 }, 67 }, /* more than one series */
-  { 1, { 128, 64, 64 }, 4 },
-  { 1, { 11, 150, 203 }, 5, { 2, 61, 57 }, { 0, 40, 90 }, { 0, 0.25, 0.5 } },
-  { 1, { 12, 256, 256 }, 3 }, { 150, { 9, 10, 24 }, 3 },
-  { 1000, { 2, 2, 1100 }, 2 }, /* too many blocks to leave sums */
+  { 1, { 2, 2, 2 }, 3 },
+  { 1, { 19, 30, 41 }, 4, { 3, 5, 6 }, { 9, 18, 23 }, { 1, 0, 0.5 } },
+  { 3, { 2, 7, 601 }, 5, { 1, 0, 299 } },
+  { 2, { 3, 530, 3 }, 2, { 0 }, { 0 }, { 0, 2, 0 } },
+  { 1, { 300, 5, 4 }, 1 },
+  { 1, { 5, 9, 10 }, 67 }, /* more than one series */
+  { 1, { 128, 64, 64 }, 2 },
+  { 1, { 7, 100, 303 }, 3, { 2, 61, 57 }, { 0, 30, 190 }, { 0, 0.25, 0.5 } },
+  { 1000, { 2, 2, 301 }, 2 },
+  /* Runs long enough for two iterations a pass. */
+  { 150, { 21, 10, 24 }, 5 },
+  { 66, { 20, 6, 430 }, 6, { 0 }, { 0 }, { 0, 1, 0 } },
+  { 22, { 41, 67, 69 }, 6, { 0 }, { 0 }, { 0.5, 0, 1 } },
+  { 16, { 21, 110, 172 }, 2 },
 };
 
 GST_START_TEST (test_volumes)
@@ -217,11 +233,11 @@ static const Shape images[] = {
   { 1, { 1, 26, 127 }, 67 }, /* more than one series */
   { 1, { 1, 700, 3 }, 4 },
   { 1, { 1, 1088, 1920 }, 3, { 0, 500, 901 }, { 0, 128, 128 } },
-  /* More patches than warps, and then more entries than multiprocessors as well. */
-  { 1, { 1, 1801, 2002 }, 2 },
+  /* Too much to stay on the chip. */
+  { 1, { 1, 2001, 2002 }, 2 },
   { 70, { 1, 210, 6 }, 4 },
   { 70, { 1, 61, 244 }, 4, { 0, 9, 101 } },
-  { 300, { 1, 14, 9 }, 3 },
+  { 300, { 1, 14, 9 }, 3 }, /* too many warps to leave sums */
 };
 
 GST_START_TEST (test_images_track_their_region)
