@@ -4,6 +4,7 @@
 
 #include "common/gstimgcounters.h"
 #include "common/gstimghost.h"
+#include "common/gstimgreaper.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,9 @@ typedef struct {
 struct GstImgBlock {
   GstImgDevice *device;
   gsize capacity, size;
+  gboolean is_borrowed;
+  GDestroyNotify release;
+  gpointer user_data;
 
   GMutex lock;
   gpointer host, on_device;
@@ -52,15 +56,17 @@ free_on_gpu (GstImgBlock *block)
   cuda->free_event (block->write.event);
   for (guint i = 0; i < block->reads->len; i++)
     cuda->free_event (g_array_index (block->reads, Use, i).event);
-  if (block->on_device)
+  if (block->on_device && !block->is_borrowed)
     cuda->free (block->on_device, block->capacity);
   if (block->host)
     cuda->free_pinned (block->host);
 }
 
-void
-gst_img_block_free (GstImgBlock *block)
+static void
+free_now (gpointer data)
 {
+  GstImgBlock *block = data;
+
   if (block->device)
     free_on_gpu (block);
   else
@@ -68,7 +74,35 @@ gst_img_block_free (GstImgBlock *block)
   gst_img_device_unref (block->device);
   g_array_unref (block->reads);
   g_mutex_clear (&block->lock);
+  if (block->release)
+    block->release (block->user_data);
   g_free (block);
+}
+
+static gboolean
+is_idle (const GstImgBlock *block)
+{
+  GST_IMG_WITH_DEVICE (block->device);
+
+  for (guint i = 0; i < block->reads->len; i++)
+    if (!block->device->cuda->has_passed (g_array_index (block->reads, Use, i).event))
+      return FALSE;
+  return block->device->cuda->has_passed (block->write.event);
+}
+
+void
+gst_img_block_free (GstImgBlock *block)
+{
+  if (block->is_borrowed && !is_idle (block))
+    gst_img_reap (free_now, block);
+  else
+    free_now (block);
+}
+
+gboolean
+gst_img_block_is_borrowed (const GstImgBlock *block)
+{
+  return block->is_borrowed;
 }
 
 gsize
@@ -222,6 +256,25 @@ gst_img_block_end (GstImgBlock *block, GstImgStream stream, GstMapFlags flags, G
     block->host_current = FALSE;
   }
   return mark (block, stream, (flags & GST_MAP_WRITE) != 0, error) != NULL;
+}
+
+GstImgBlock *
+gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size, GstImgStream stream,
+    GDestroyNotify release, gpointer user_data, GError **error)
+{
+  GstImgBlock *block = gst_img_block_new (device, size);
+
+  block->size = size;
+  block->is_borrowed = TRUE;
+  /* Nothing reads an empty block, but NULL would mean that it has no device copy yet. */
+  block->on_device = data ? data : block;
+  if (!gst_img_block_end (block, stream, GST_MAP_WRITE, error)) {
+    free_now (block);
+    return NULL;
+  }
+  block->release = release;
+  block->user_data = user_data;
+  return block;
 }
 
 gboolean

@@ -12,7 +12,11 @@
 typedef struct GstImgBlock GstImgBlock;
 
 GstImgBlock *gst_img_block_new (GstImgDevice *device, gsize capacity);
-/* Waits for the work that still uses it. */
+/* A block whose device copy is someone else's memory, which the work now on `stream` writes. */
+GstImgBlock *gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size,
+    GstImgStream stream, GDestroyNotify release, gpointer user_data, GError **error);
+gboolean gst_img_block_is_borrowed (const GstImgBlock *block);
+/* Waits for the work that still uses it. For a borrowed block, another thread does. */
 void gst_img_block_free (GstImgBlock *block);
 gsize gst_img_block_capacity (const GstImgBlock *block);
 

@@ -58,12 +58,12 @@ find_context (const GstImgCuda *cuda, GstElement *element, gint device_id, GErro
   if (context)
     return context;
 
-  context = cuda->primary (MAX (device_id, 0), error);
+  context = cuda->open (MAX (device_id, 0), NULL, error);
   if (!context)
     return NULL;
   gst_element_post_message (
       element, gst_message_new_have_context (GST_OBJECT (element), cuda->announce (context)));
-  return gst_object_ref (context);
+  return context;
 }
 
 static gboolean
@@ -82,14 +82,27 @@ gst_img_device_open (GstElement *element, gint device_id, GError **error)
   const GstImgCuda *cuda = gst_img_cuda_get (error);
   GstObject *context = cuda ? find_context (cuda, element, device_id, error) : NULL;
 
-  if (!context)
-    return NULL;
+  return context ? gst_img_device_new (cuda, context, error) : NULL;
+}
+
+GstImgDevice *
+gst_img_device_new (const GstImgCuda *cuda, GstObject *context, GError **error)
+{
   GstImgDevice *device = g_atomic_rc_box_new0 (GstImgDevice);
   device->cuda = cuda;
   device->context = context;
   if (!make_streams (device, error))
     g_clear_pointer (&device, gst_img_device_unref);
   return device;
+}
+
+gint
+gst_img_device_get_id (const GstImgDevice *device)
+{
+  guint id = 0;
+
+  g_object_get (device->context, "cuda-device-id", &id, NULL);
+  return (gint) id;
 }
 
 GstImgDevice *

@@ -19,6 +19,9 @@ typedef struct {
  * element, then downstream's, upstream's and the application's. Failing those, it announces the
  * primary context, which CuPy and PyTorch use too. With no GPU the error is RESOURCE/NOT_FOUND. */
 GstImgDevice *gst_img_device_open (GstElement *element, gint device_id, GError **error);
+/* Takes `context`. */
+GstImgDevice *gst_img_device_new (const GstImgCuda *cuda, GstObject *context, GError **error);
+gint gst_img_device_get_id (const GstImgDevice *device);
 GstImgDevice *gst_img_device_ref (GstImgDevice *device);
 void gst_img_device_unref (GstImgDevice *device);
 
@@ -46,6 +49,27 @@ gst_img_device_pop (const GstImgCuda *const *cuda)
 {
   if (*cuda)
     (*cuda)->pop ();
+}
+
+/* Shows the rest of the enclosing block to a profiler, as an NVTX range. */
+#define GST_IMG_IN_RANGE(device, name) \
+  const GstImgCuda *ranged __attribute__ ((cleanup (gst_img_device_end_range), unused)) = \
+      gst_img_device_begin_range (device, name)
+
+static inline const GstImgCuda *
+gst_img_device_begin_range (const GstImgDevice *device, const gchar *name)
+{
+  if (!device)
+    return NULL;
+  device->cuda->begin_range (name);
+  return device->cuda;
+}
+
+static inline void
+gst_img_device_end_range (const GstImgCuda *const *cuda)
+{
+  if (*cuda)
+    (*cuda)->end_range ();
 }
 
 #pragma GCC visibility pop

@@ -247,6 +247,25 @@ gst_img_info_to_caps (const GstImgInfo *info)
   return gst_caps_new_full (structure, NULL);
 }
 
+GstCaps *
+gst_img_caps_new (
+    GstImgType type, const gchar *axes, const gsize *sizes, gboolean on_device, GError **error)
+{
+  g_autoptr (GstImgInfo) info = gst_img_info_new (type, axes, sizes);
+  g_autofree gchar *kept = name_axes (info, 0);
+
+  if (gst_img_type_size (type) == 0 || (axes && !g_str_equal (axes, kept))) {
+    gst_img_fail_layout (error, "Axes %s of type %d: expected one GstImgType and at most %d axes",
+        axes ? axes : "", type, GST_IMG_MAX_RANK);
+    return NULL;
+  }
+  GstCaps *caps = gst_img_info_validate (info, error) ? gst_img_info_to_caps (info) : NULL;
+
+  if (caps && on_device)
+    gst_caps_set_features (caps, 0, gst_caps_features_from_string (GST_IMG_CAPS_FEATURE_DEVICE));
+  return caps;
+}
+
 gchar *
 gst_img_info_describe (const GstImgInfo *info)
 {

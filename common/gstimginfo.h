@@ -57,6 +57,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgInfo, gst_img_info_free)
 gboolean gst_img_info_validate (const GstImgInfo *info, GError **error);
 /* Fixed caps, for system memory. */
 GstCaps *gst_img_info_to_caps (const GstImgInfo *info);
+/* The same for an array with no other fields, in one call: for an appsrc. Device caps suit only a
+ * pipeline on the CUDA back end; the others suit any, also with buffers of device memory. */
+GstCaps *gst_img_caps_new (
+    GstImgType type, const gchar *axes, const gsize *sizes, gboolean on_device, GError **error);
 /* For messages: "complex64 coil:y:x (16 x 128 x 128)". */
 gchar *gst_img_info_describe (const GstImgInfo *info);
 

@@ -77,13 +77,13 @@ pool_free (GstAllocator *allocator, GstMemory *memory)
   GstImgBlock *block = memory->parent ? NULL : ((Memory *) memory)->block;
 
   g_free (memory);
-  if (!block)
-    return;
-  GST_OBJECT_LOCK (pool);
-  pool->lent--;
-  if (!pool->closed)
-    g_queue_push_tail (&pool->idle, g_steal_pointer (&block));
-  GST_OBJECT_UNLOCK (pool);
+  if (block && !gst_img_block_is_borrowed (block)) {
+    GST_OBJECT_LOCK (pool);
+    pool->lent--;
+    if (!pool->closed)
+      g_queue_push_tail (&pool->idle, g_steal_pointer (&block));
+    GST_OBJECT_UNLOCK (pool);
+  }
   g_clear_pointer (&block, gst_img_block_free);
 }
 
@@ -250,6 +250,18 @@ gst_img_is_pool (GstAllocator *allocator)
   return allocator && G_OBJECT_TYPE (allocator) == gst_img_pool_get_type ();
 }
 
+GstMemory *
+gst_img_pool_wrap (GstAllocator *pool, GstImgBlock *block, gsize size)
+{
+  return memory_new (pool, NULL, block, GST_MEMORY_FLAG_READONLY, size, 0, size);
+}
+
+GstImgDevice *
+gst_img_memory_get_device (GstMemory *memory)
+{
+  return gst_img_is_pool (memory->allocator) ? device_of (memory) : NULL;
+}
+
 GstImgBlock *
 gst_img_memory_get_block (GstMemory *memory)
 {
@@ -261,7 +273,7 @@ is_in_reach (GstMemory *memory, const GstImgDevice *device)
 {
   if (!device)
     return TRUE;
-  const GstImgDevice *owner = gst_img_is_pool (memory->allocator) ? device_of (memory) : NULL;
+  const GstImgDevice *owner = gst_img_memory_get_device (memory);
   return owner && device->cuda->same (owner->context, device->context);
 }
 
@@ -285,6 +297,23 @@ gather (GstBuffer *buffer, GstMemory *whole, GError **error)
   return to != NULL;
 }
 
+/* Moves an access to an aligned copy. */
+static gboolean
+realign_on_device (GstImgAccess *access, GstAllocator *pool, GError **error)
+{
+  GstImgAccess from = *access, to = { 0 };
+  GstImgDevice *device = from.device;
+  const gsize size = from.memory->size;
+  g_autoptr (GstMemory) copy = gst_allocator_alloc (pool, size, NULL);
+
+  *access = (GstImgAccess){ 0 };
+  gboolean done = begin_access (&to, device, copy, GST_MAP_WRITE, error) &&
+      device->cuda->copy (device->compute, to.data, from.data, size, error);
+  done &= gst_img_access_end (&from, done ? error : NULL);
+  done &= gst_img_access_end (&to, done ? error : NULL);
+  return done && begin_access (access, device, copy, GST_MAP_READ, error);
+}
+
 gboolean
 gst_img_access_read (GstImgAccess *access, GstImgDevice *device, GstBuffer *buffer,
     GstAllocator *pool, GError **error)
@@ -296,6 +325,8 @@ gst_img_access_read (GstImgAccess *access, GstImgDevice *device, GstBuffer *buff
       return FALSE;
     if ((guintptr) access->data % (device ? DEVICE_ALIGNMENT : HOST_ALIGNMENT) == 0)
       return TRUE;
+    if (device)
+      return realign_on_device (access, pool, error);
     gst_img_access_end (access, NULL);
   }
   g_autoptr (GstMemory) whole = gst_allocator_alloc (pool, gst_buffer_get_size (buffer), NULL);

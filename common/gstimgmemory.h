@@ -23,7 +23,11 @@ GstAllocator *gst_img_pool_new (GstImgDevice *device);
 void gst_img_pool_close (GstAllocator *allocator);
 gboolean gst_img_is_pool (GstAllocator *allocator);
 
+/* Read-only memory of `pool`'s kind that takes a borrowed block. */
+GstMemory *gst_img_pool_wrap (GstAllocator *pool, GstImgBlock *block, gsize size);
+
 /* NULL for memory from elsewhere. */
+GstImgDevice *gst_img_memory_get_device (GstMemory *memory);
 GstImgBlock *gst_img_memory_get_block (GstMemory *memory);
 
 /* Access to a buffer's bytes in the memory where a back end computes. */

@@ -13,12 +13,14 @@
 
 #include <cuda_runtime_api.h>
 #include <gmodule.h>
+#include <nvtx3/nvToolsExt.h>
 
 static struct {
   const gchar *problem; /* why there is no GPU, or NULL */
   gint device_count;
   GstObject **primaries;
   CUresult (*get_device) (CUdevice *device, int ordinal);
+  CUresult (*ask_pointer) (void *value, CUpointer_attribute attribute, CUdeviceptr pointer);
   CUresult (*retain_primary) (CUcontext *context, CUdevice device);
 } driver;
 
@@ -35,35 +37,41 @@ check (cudaError_t result, const gchar *doing, GError **error)
 }
 
 static GstObject *
-wrap_primary (gint device_id)
+wrap (gint device_id, CUcontext handle)
 {
   CUdevice device;
-  CUcontext handle;
 
   if (driver.get_device (&device, device_id) != CUDA_SUCCESS ||
-      driver.retain_primary (&handle, device) != CUDA_SUCCESS)
+      (!handle && driver.retain_primary (&handle, device) != CUDA_SUCCESS))
     return NULL;
-  GstObject *context = GST_OBJECT (gst_cuda_context_new_wrapped (handle, device));
-  if (context)
-    GST_OBJECT_FLAG_SET (context, GST_OBJECT_FLAG_MAY_BE_LEAKED);
+  return GST_OBJECT (gst_cuda_context_new_wrapped (handle, device));
+}
+
+static GstObject *
+share_primary (gint device_id)
+{
+  G_LOCK_DEFINE_STATIC (primaries);
+  GstObject **primary = &driver.primaries[device_id];
+
+  G_LOCK (primaries);
+  if (!*primary)
+    *primary = wrap (device_id, NULL);
+  if (*primary)
+    GST_OBJECT_FLAG_SET (*primary, GST_OBJECT_FLAG_MAY_BE_LEAKED);
+  GstObject *context = *primary ? gst_object_ref (*primary) : NULL;
+  G_UNLOCK (primaries);
   return context;
 }
 
 static GstObject *
-cuda_primary (gint device_id, GError **error)
+cuda_open (gint device_id, gpointer handle, GError **error)
 {
-  G_LOCK_DEFINE_STATIC (primaries);
-
   if (device_id >= driver.device_count) {
     gst_img_fail_settings (error, "Property cuda-device-id is %d, but the GPUs here are 0 to %d",
         device_id, driver.device_count - 1);
     return NULL;
   }
-  G_LOCK (primaries);
-  if (!driver.primaries[device_id])
-    driver.primaries[device_id] = wrap_primary (device_id);
-  GstObject *context = driver.primaries[device_id];
-  G_UNLOCK (primaries);
+  GstObject *context = handle ? wrap (device_id, handle) : share_primary (device_id);
   if (!context)
     g_set_error (error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_INIT,
         "Cannot open a CUDA context on GPU %d: it may be full, or in exclusive use", device_id);
@@ -125,6 +133,28 @@ cuda_free_bytes (void)
   size_t available, total;
 
   return cudaMemGetInfo (&available, &total) == cudaSuccess ? available : 0;
+}
+
+static gboolean
+cuda_reaches (gconstpointer data)
+{
+  int owner = -1, device = 0;
+
+  return driver.ask_pointer (&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr) data) ==
+      CUDA_SUCCESS &&
+      cudaGetDevice (&device) == cudaSuccess && owner == device;
+}
+
+static void
+cuda_begin_range (const gchar *name)
+{
+  nvtxRangePushA (name);
+}
+
+static void
+cuda_end_range (void)
+{
+  nvtxRangePop ();
 }
 
 static gpointer
@@ -211,6 +241,12 @@ cuda_zero (GstImgStream stream, gpointer to, gsize bytes, GError **error)
 }
 
 static gboolean
+cuda_has_passed (GstImgEvent event)
+{
+  return !event || cudaEventQuery (event) != cudaErrorNotReady;
+}
+
+static gboolean
 cuda_await_stream (GstImgStream stream, GError **error)
 {
   return !stream || check (cudaStreamSynchronize (stream), "running queued work", error);
@@ -246,6 +282,7 @@ load_driver (void)
       gst_cuda_load_library () ? g_module_open ("libcuda.so.1", G_MODULE_BIND_LOCAL) : NULL;
 
   if (!module || !g_module_symbol (module, "cuDeviceGet", (gpointer *) &driver.get_device) ||
+      !g_module_symbol (module, "cuPointerGetAttribute", (gpointer *) &driver.ask_pointer) ||
       !g_module_symbol (module, "cuDevicePrimaryCtxRetain", (gpointer *) &driver.retain_primary))
     return "the NVIDIA driver is not installed";
   g_module_make_resident (module);
@@ -261,13 +298,16 @@ const GstImgCuda *
 gst_img_cuda_get (GError **error)
 {
   static const GstImgCuda table = {
-    .primary = cuda_primary,
+    .open = cuda_open,
     .announce = cuda_announce,
     .same = cuda_same,
     .push = cuda_push,
     .pop = cuda_pop,
     .describe = cuda_describe,
     .free_bytes = cuda_free_bytes,
+    .reaches = cuda_reaches,
+    .begin_range = cuda_begin_range,
+    .end_range = cuda_end_range,
     .alloc = cuda_alloc,
     .alloc_pinned = cuda_alloc_pinned,
     .free = cuda_free,
@@ -279,6 +319,7 @@ gst_img_cuda_get (GError **error)
     .download = cuda_download,
     .copy = cuda_copy,
     .zero = cuda_zero,
+    .has_passed = cuda_has_passed,
     .await_stream = cuda_await_stream,
     .await_event = cuda_await_event,
     .free_stream = cuda_free_stream,

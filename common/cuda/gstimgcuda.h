@@ -28,8 +28,8 @@ G_GNUC_INTERNAL extern const GstImgCudaFrames gst_img_cuda_frames;
 
 /* A context is a GstCudaContext. Calls from describe() on need one to be current. */
 typedef struct {
-  /* The primary context of a GPU, which lives as long as the process. Borrowed. */
-  GstObject *(*primary) (gint device_id, GError **error);
+  /* Wraps a CUcontext, or with NULL the GPU's primary one, which lives as long as the process. */
+  GstObject *(*open) (gint device_id, gpointer handle, GError **error);
   GstContext *(*announce) (GstObject *context);
   gboolean (*same) (GstObject *context, GstObject *other);
   void (*push) (GstObject *context);
@@ -37,6 +37,11 @@ typedef struct {
 
   gboolean (*describe) (ImgExec *exec, GError **error);
   gsize (*free_bytes) (void);
+  /* Whether an address is in the memory of this GPU. */
+  gboolean (*reaches) (gconstpointer data);
+  /* A range on a profiler's time line. */
+  void (*begin_range) (const gchar *name);
+  void (*end_range) (void);
   /* These two return NULL when memory has run out. */
   gpointer (*alloc) (gsize bytes);
   gpointer (*alloc_pinned) (gsize bytes);
@@ -54,6 +59,7 @@ typedef struct {
   gboolean (*copy) (
       GstImgStream stream, gpointer to, gconstpointer from, gsize bytes, GError **error);
   gboolean (*zero) (GstImgStream stream, gpointer to, gsize bytes, GError **error);
+  gboolean (*has_passed) (GstImgEvent event);
 
   /* These four wait on the host, and do nothing for NULL. */
   gboolean (*await_stream) (GstImgStream stream, GError **error);

@@ -183,6 +183,7 @@ step (GstImgTransform *self, GstBuffer *input, GstBuffer **output, GError **erro
   }
 
   GST_IMG_WITH_DEVICE (priv->engine.device);
+  GST_IMG_IN_RANGE (priv->engine.device, GST_OBJECT_NAME (self));
   if (fresh) {
     priv->input = g_steal_pointer (&fresh);
     if (!take_input (self, error))

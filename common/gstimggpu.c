@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "common/gstimggpu.h"
+
+#include "common/gstimgmemory.h"
+
+struct GstImgGpu {
+  GstImgDevice *device;
+  GstAllocator *pool;
+};
+
+GstImgGpu *
+gst_img_gpu_new (gint device_id, gpointer cuda_context, GError **error)
+{
+  const GstImgCuda *cuda = gst_img_cuda_get (error);
+  GstObject *context = cuda ? cuda->open (MAX (device_id, 0), cuda_context, error) : NULL;
+  GstImgDevice *device = context ? gst_img_device_new (cuda, context, error) : NULL;
+
+  if (!device)
+    return NULL;
+  GstImgGpu *gpu = g_new (GstImgGpu, 1);
+  *gpu = (GstImgGpu){ device, gst_img_pool_new (device) };
+  return gpu;
+}
+
+void
+gst_img_gpu_free (GstImgGpu *gpu)
+{
+  gst_img_pool_close (gpu->pool);
+  gst_img_device_unref (gpu->device);
+  g_free (gpu);
+}
+
+void
+gst_img_gpu_share (GstImgGpu *gpu, GstElement *pipeline)
+{
+  g_autoptr (GstContext) context = gpu->device->cuda->announce (gpu->device->context);
+
+  gst_element_set_context (pipeline, context);
+}
+
+GstBuffer *
+gst_img_gpu_wrap (GstImgGpu *gpu, gconstpointer data, gsize size, gpointer stream,
+    GDestroyNotify release, gpointer user_data, GError **error)
+{
+  GST_IMG_WITH_DEVICE (gpu->device);
+
+  if (size > 0 && !gpu->device->cuda->reaches (data)) {
+    gst_img_fail_settings (error, "The address %p is not in the memory of GPU %d", data,
+        gst_img_device_get_id (gpu->device));
+    return NULL;
+  }
+  GstImgBlock *block =
+      gst_img_block_borrow (gpu->device, (gpointer) data, size, stream, release, user_data, error);
+  if (!block)
+    return NULL;
+  GstBuffer *buffer = gst_buffer_new ();
+  gst_buffer_append_memory (buffer, gst_img_pool_wrap (gpu->pool, block, size));
+  return buffer;
+}
