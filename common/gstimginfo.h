@@ -35,6 +35,7 @@ typedef struct {
   gsize size; /* 0 on the first axis: as many as each buffer holds */
 } GstImgAxis;
 
+/* It may grow at its end, so outside this project only the functions below make or copy one. */
 typedef struct {
   GstImgType type; /* NONE for video */
   guint rank;

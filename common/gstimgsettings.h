@@ -50,6 +50,7 @@ typedef struct {
   gdouble initial, minimum, maximum;
   const gchar *text; /* the default of a string, a list or a fraction */
   const GEnumValue *choices;
+  gpointer padding[GST_PADDING];
 } GstImgProperty;
 
 /* The offset of `field`, which must be as wide as `type`. */

@@ -20,6 +20,7 @@ typedef struct {
   gint strides[GST_VIDEO_MAX_PLANES];
   GstClockTime time, duration; /* of an input; either may be GST_CLOCK_TIME_NONE */
   const GstImgScan *scan; /* what came beside an input */
+  gpointer padding[GST_PADDING];
 } GstImgData;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
   GstImgData out; /* holds stale data, and never overlaps `in` */
   guint index; /* which of this input's outputs is wanted */
   gboolean was_held; /* the input comes for the second time, after gst_img_transform_hold() */
+  gpointer padding[GST_PADDING];
 } GstImgJob;
 
 #define GST_IMG_TYPE_TRANSFORM (gst_img_transform_get_type ())
