@@ -6,17 +6,24 @@
 #include "common/gstimgmemory.h"
 #include "common/gstimgnegotiate.h"
 
+/* Consecutive time steps. */
+typedef struct {
+  guint64 first;
+  gsize count;
+} Run;
+
 typedef struct {
   GstImgFraction framerate;
   gint batch;
 
-  /* These four are also read by queries, under the object lock. */
+  /* These five are also read by queries, under the object lock. */
   GstImgReader *reader;
+  Run range; /* the steps that are played; it changes only while there is no reader */
   GstImgFraction rate;
   gboolean loop;
   GstImgDevice *device; /* only if downstream takes device memory */
 
-  guint64 position; /* in buffers, counting on through loops */
+  guint64 position; /* in buffers from the start of the range, counting on through loops */
   gsize steps_in_caps; /* 0 until the caps are set */
   GstAllocator *pool;
   GHashTable *kept; /* a loop's buffers, by their first step */
@@ -44,11 +51,11 @@ private_of (gpointer self)
   return gst_img_source_get_instance_private (self);
 }
 
-/* The run of time steps in one buffer. */
-typedef struct {
-  guint64 first;
-  gsize count;
-} Run;
+void
+gst_img_source_set_range (GstImgSource *self, guint64 first, guint64 count)
+{
+  private_of (self)->range = (Run){ first, count };
+}
 
 static gsize
 batch_of (const Private *priv)
@@ -59,7 +66,7 @@ batch_of (const Private *priv)
 static guint64
 buffers_in_pass (const Private *priv)
 {
-  return (priv->reader->steps + batch_of (priv) - 1) / batch_of (priv);
+  return (priv->range.count + batch_of (priv) - 1) / batch_of (priv);
 }
 
 /* A seamless loop fills its batches across the join; any other pass ends with a short one. */
@@ -67,18 +74,31 @@ static Run
 current_run (gpointer self)
 {
   const Private *priv = private_of (self);
-  const guint64 steps = priv->reader->steps, batch = batch_of (priv);
+  const guint64 steps = priv->range.count, batch = batch_of (priv);
 
   if (priv->loop && GST_IMG_SOURCE_GET_CLASS (self)->seamless)
-    return (Run){ priv->position * batch % steps, batch };
+    return (Run){ priv->range.first + priv->position * batch % steps, batch };
   const guint64 first = priv->position % buffers_in_pass (priv) * batch;
-  return (Run){ first, MIN (batch, steps - first) };
+  return (Run){ priv->range.first + first, MIN (batch, steps - first) };
 }
 
+/* A buffer's time is that of its first step in the whole recording. */
 static GstClockTime
 time_of (const Private *priv, guint64 position)
 {
-  return gst_util_uint64_scale (position, priv->rate.d * GST_SECOND, priv->rate.n);
+  return gst_util_uint64_scale (priv->range.first + position * batch_of (priv),
+      priv->rate.d * GST_SECOND, priv->rate.n * batch_of (priv));
+}
+
+/* The buffer that covers a time in the range. Times are rounded down, so it may begin a nanosecond
+ * later. */
+static guint64
+position_at (const Private *priv, GstClockTime time)
+{
+  const guint64 steps_begun = gst_util_uint64_scale_ceil (
+      time + 1, priv->rate.n * batch_of (priv), priv->rate.d * GST_SECOND);
+
+  return (steps_begun - 1 - priv->range.first) / batch_of (priv);
 }
 
 static GstImgInfo *
@@ -113,7 +133,7 @@ make_pool (Private *priv)
   GST_IMG_WITH_DEVICE (priv->device);
   const gsize room =
       priv->device ? priv->device->cuda->free_bytes () / 2 : gst_img_host_bytes () / 4;
-  const gboolean fits = gst_img_info_bytes (priv->reader->info) <= room / priv->reader->steps;
+  const gboolean fits = gst_img_info_bytes (priv->reader->info) <= room / priv->range.count;
 
   priv->pool = gst_img_pool_new (priv->device);
   priv->kept = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) gst_buffer_unref);
@@ -127,11 +147,19 @@ adopt_rate (GstBaseSrc *base, const GstCaps *wanted)
   Private *priv = private_of (base);
   GstImgFraction rate;
 
-  if (priv->position == 0 && !gst_img_settings_is_set (base, "framerate") &&
-      gst_img_caps_fixed_rate (wanted, &rate.n, &rate.d)) {
-    GST_OBJECT_LOCK (base);
-    priv->rate = rate;
-    GST_OBJECT_UNLOCK (base);
+  if (priv->position > 0 || gst_img_settings_is_set (base, "framerate") ||
+      !gst_img_caps_fixed_rate (wanted, &rate.n, &rate.d))
+    return;
+  const GstClockTime before = time_of (priv, 0);
+  GST_OBJECT_LOCK (base);
+  priv->rate = rate;
+  GstSegment segment = base->segment;
+  GST_OBJECT_UNLOCK (base);
+
+  /* A range's start moves with the rate. */
+  if (time_of (priv, 0) != before) {
+    segment.start = segment.time = segment.position = time_of (priv, 0);
+    gst_base_src_new_segment (base, &segment);
   }
 }
 
@@ -226,8 +254,10 @@ read_run (GstBaseSrc *base, Run run, GError **error)
     return NULL;
   gboolean complete = TRUE;
   for (gsize i = 0; complete && i < run.count; i++) {
-    complete =
-        reader->read (reader, (run.first + i) % reader->steps, access.data + i * step_bytes, error);
+    const guint64 step =
+        priv->range.first + (run.first - priv->range.first + i) % priv->range.count;
+
+    complete = reader->read (reader, step, access.data + i * step_bytes, error);
     if (i == 0)
       gst_img_buffer_set_scan (buffer, &reader->scan);
     else if (complete && reader->scan.measurement != gst_img_buffer_get_scan (buffer)->measurement)
@@ -281,11 +311,12 @@ gst_img_source_create (GstPushSrc *source, GstBuffer **output)
   if (!buffer)
     return GST_PAD_IS_FLUSHING (base->srcpad) ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
 
-  if (run.first == 0 && priv->reader->steps > 1 && !GST_IMG_SOURCE_GET_CLASS (base)->seamless)
+  if (run.first == priv->range.first && priv->range.count > 1 &&
+      !GST_IMG_SOURCE_GET_CLASS (base)->seamless)
     GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
-  GST_BUFFER_OFFSET (buffer) = priv->position++;
-  GST_BUFFER_OFFSET_END (buffer) = priv->position;
-  GST_BUFFER_PTS (buffer) = time_of (priv, GST_BUFFER_OFFSET (buffer));
+  GST_BUFFER_OFFSET (buffer) = priv->range.first / batch_of (priv) + priv->position;
+  GST_BUFFER_OFFSET_END (buffer) = GST_BUFFER_OFFSET (buffer) + 1;
+  GST_BUFFER_PTS (buffer) = time_of (priv, priv->position++);
   GST_BUFFER_DURATION (buffer) = time_of (priv, priv->position) - GST_BUFFER_PTS (buffer);
   *output = buffer;
   return GST_FLOW_OK;
@@ -304,11 +335,11 @@ gst_img_source_do_seek (GstBaseSrc *base, GstSegment *segment)
 
   if (segment->rate < 0)
     return FALSE;
-  /* Timestamps are rounded down, so the buffer that covers a time may begin a nanosecond later. */
-  priv->position =
-      gst_util_uint64_scale_ceil (segment->position + 1, priv->rate.n, priv->rate.d * GST_SECOND) -
-      1;
-  segment->time = segment->start;
+  /* The segment starts no earlier than the range, so that playback does not wait for it. */
+  segment->time = segment->start = MAX (segment->start, time_of (priv, 0));
+  segment->position = MAX (segment->position, segment->start);
+  segment->stop = MAX (segment->stop, segment->start);
+  priv->position = position_at (priv, segment->position);
   return TRUE;
 }
 
@@ -331,11 +362,19 @@ gst_img_source_query (GstBaseSrc *base, GstQuery *query)
   if (gst_img_device_answer (GST_ELEMENT (base), &priv->device, query))
     return TRUE;
   GST_OBJECT_LOCK (base);
-  const GstClockTime period = priv->reader ? time_of (priv, 1) : GST_CLOCK_TIME_NONE;
+  const GstClockTime start = priv->reader ? time_of (priv, 0) : 0;
+  const GstClockTime period = priv->reader ? time_of (priv, 1) - start : GST_CLOCK_TIME_NONE;
   const GstClockTime duration =
       priv->reader && !priv->loop ? time_of (priv, buffers_in_pass (priv)) : GST_CLOCK_TIME_NONE;
   GST_OBJECT_UNLOCK (base);
 
+  if (GST_QUERY_TYPE (query) == GST_QUERY_SEEKING)
+    gst_query_parse_seeking (query, &format, NULL, NULL, NULL);
+  if (format == GST_FORMAT_TIME) {
+    gst_query_set_seeking (
+        query, format, gst_img_source_is_seekable (base), (gint64) start, (gint64) duration);
+    return TRUE;
+  }
   if (GST_QUERY_TYPE (query) == GST_QUERY_DURATION)
     gst_query_parse_duration (query, &format, NULL);
   if (format == GST_FORMAT_TIME && GST_CLOCK_TIME_IS_VALID (duration)) {
@@ -360,9 +399,12 @@ open_reader (GstImgSource *self, GError **error)
     return FALSE;
   if (priv->framerate.n == 0)
     return gst_img_fail_settings (error, "Property framerate is 0, but must be positive");
+  priv->range = (Run){ 0 };
   GstImgReader *reader = GST_IMG_SOURCE_GET_CLASS (self)->open (self, &loop, error);
   if (!reader)
     return FALSE;
+  if (priv->range.count == 0)
+    priv->range.count = reader->steps;
   if (reader->warning)
     GST_ELEMENT_WARNING (self, STREAM, FAILED, ("%s", reader->warning), (NULL));
 

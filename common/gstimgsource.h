@@ -27,4 +27,8 @@ struct _GstImgSourceClass {
   gpointer padding[GST_PADDING_LARGE];
 };
 
+/* For open(): plays only these steps, which must exist. They keep the times and offsets that they
+ * have in the whole recording. */
+void gst_img_source_set_range (GstImgSource *self, guint64 first, guint64 count);
+
 G_END_DECLS

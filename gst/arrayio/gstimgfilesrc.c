@@ -29,6 +29,9 @@ struct _GstImgFileSrc {
   GstImgReadOptions options;
   gint center[3];
   bool loop;
+  gint start_frame, num_frames;
+
+  guint64 total_frames; /* under the object lock */
 };
 
 G_DEFINE_TYPE (GstImgFileSrc, gst_img_file_src, GST_IMG_TYPE_SOURCE)
@@ -44,9 +47,58 @@ static const GstImgProperty properties[] = {
       "Which array of an HDF5 or MAT file to read, such as scan/rf, scan.rf or RcvData{2}"),
   GST_IMG_PROPERTY_BOOLEAN (GstImgFileSrc, loop, "loop", GST_IMG_AT_START, FALSE,
       "Repeat the recording for ever; one that fits in memory is read only once"),
+  GST_IMG_PROPERTY_INT (GstImgFileSrc, start_frame, "start-frame", GST_IMG_AT_START, 0, 0, G_MAXINT,
+      "The first time step to read, counting from 0"),
+  GST_IMG_PROPERTY_INT (GstImgFileSrc, num_frames, "num-frames", GST_IMG_AT_START, -1, -1, G_MAXINT,
+      "How many time steps to read; -1 for all from start-frame on"),
   GST_IMG_MRD_CENTER_PROPERTIES (GstImgFileSrc),
   { 0 },
 };
+
+enum { PROP_TOTAL_FRAMES = G_N_ELEMENTS (properties) };
+
+static GObjectGetPropertyFunc get_setting;
+
+static void
+get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+  if (id != PROP_TOTAL_FRAMES) {
+    get_setting (object, id, value, spec);
+    return;
+  }
+  GST_OBJECT_LOCK (object);
+  g_value_set_uint64 (value, GST_IMG_FILE_SRC (object)->total_frames);
+  GST_OBJECT_UNLOCK (object);
+}
+
+static void
+announce_total (GstImgFileSrc *self, guint64 frames)
+{
+  GST_INFO_OBJECT (self, "%s has %" G_GUINT64_FORMAT " steps", self->location, frames);
+  GST_OBJECT_LOCK (self);
+  self->total_frames = frames;
+  GST_OBJECT_UNLOCK (self);
+  g_object_notify (G_OBJECT (self), "total-frames");
+}
+
+static gboolean
+choose_range (GstImgFileSrc *self, guint64 total, GError **error)
+{
+  const guint64 first = self->start_frame;
+
+  if (first >= total)
+    return gst_img_fail_settings (error,
+        "Property start-frame is %d, but the frames of %s are 0 to %" G_GUINT64_FORMAT,
+        self->start_frame, self->location, total - 1);
+  const guint64 count = self->num_frames < 0 ? total - first : (guint64) self->num_frames;
+  if (count == 0 || count > total - first)
+    return gst_img_fail_settings (error,
+        "Property num-frames is %d, but must be -1 or from 1 to %" G_GUINT64_FORMAT
+        ", as start-frame is %d and the frames of %s are 0 to %" G_GUINT64_FORMAT,
+        self->num_frames, total - first, self->start_frame, self->location, total - 1);
+  gst_img_source_set_range (GST_IMG_SOURCE (self), first, count);
+  return TRUE;
+}
 
 static GstImgReader *
 open_recording (GstImgSource *source, gboolean *loop, GError **error)
@@ -56,26 +108,35 @@ open_recording (GstImgSource *source, gboolean *loop, GError **error)
 
   self->options.center = center[0] >= 0 || center[1] >= 0 || center[2] >= 0 ? center : NULL;
   g_autoptr (GstImgReader) reader = gst_img_series_open (self->location, &self->options, error);
-  if (reader && self->options.center && !reader->heeds_center) {
+  if (!reader)
+    return NULL;
+  if (self->options.center && !reader->heeds_center) {
     gst_img_fail_settings (error,
         "x-center, y-center and z-center have no effect on %s; they need ISMRMRD readouts",
         self->location);
     return NULL;
   }
-  if (reader)
-    GST_INFO_OBJECT (self, "%s has %" G_GUINT64_FORMAT " steps", self->location, reader->steps);
+  announce_total (self, reader->steps);
   *loop = self->loop;
-  return g_steal_pointer (&reader);
+  return choose_range (self, reader->steps, error) ? g_steal_pointer (&reader) : NULL;
 }
 
 static void
 gst_img_file_src_class_init (GstImgFileSrcClass *klass)
 {
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+
   GST_DEBUG_CATEGORY_INIT (file_src_debug, "arrayfilesrc", 0, "Array file source");
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "Array file source",
       "Source/File", "Reads arrays from NumPy, BART, MATLAB, HDF5, NIfTI and PLY files",
       "gst-cuda-imaging");
   gst_img_settings_install (klass, properties);
+  get_setting = object_class->get_property;
+  object_class->get_property = get_property;
+  g_object_class_install_property (object_class, PROP_TOTAL_FRAMES,
+      g_param_spec_uint64 ("total-frames", "total-frames",
+          "Time steps in the whole recording that was last opened, whatever the range", 0,
+          G_MAXUINT64, 0, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
   GST_IMG_SOURCE_CLASS (klass)->open = open_recording;
 }
 

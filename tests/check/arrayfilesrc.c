@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define FRAME (GST_SECOND / 10)
+#define RANGE "arrayfilesrc location=%s axes=time:y:x "
 #define V1 "{\"format-version\": 1, "
 
 static const gchar *
@@ -102,16 +103,23 @@ GST_END_TEST;
 
 /* A pipeline that has prerolled, for tests that step through it. */
 static GstElement *
-preroll (const gchar *location, const gchar *properties)
+preroll_line (const gchar *line)
 {
-  g_autofree gchar *line = g_strdup_printf (
-      "arrayfilesrc location=%s axes=time:y:x framerate=10/1 %s ! fakesink name=sink", location,
-      properties);
   GstElement *pipeline = gst_parse_launch (line, NULL);
 
   gst_element_set_state (pipeline, GST_STATE_PAUSED);
   fail_unless (gst_element_get_state (pipeline, NULL, NULL, -1) == GST_STATE_CHANGE_SUCCESS);
   return pipeline;
+}
+
+static GstElement *
+preroll (const gchar *location, const gchar *properties)
+{
+  g_autofree gchar *line = g_strdup_printf (
+      "arrayfilesrc location=%s axes=time:y:x framerate=10/1 %s ! fakesink name=sink", location,
+      properties);
+
+  return preroll_line (line);
 }
 
 static void
@@ -154,6 +162,81 @@ GST_START_TEST (test_seeking)
 }
 GST_END_TEST;
 
+GST_START_TEST (test_ranges)
+{
+  const gchar *path = write_recording ();
+
+  expect_stream (
+      img_test_collect (RANGE "start-frame=3", path), "y=2 x=3 from 18\ny=2 x=3 from 24\n");
+  expect_stream (img_test_collect (RANGE "num-frames=1", path), "y=2 x=3 from 0\n");
+  expect_stream (
+      img_test_collect (RANGE "start-frame=1 num-frames=3 batch=2 loop=true num-buffers=3", path),
+      "frame=2 y=2 x=3 from 6\nframe=1 y=2 x=3 from 18\nframe=2 y=2 x=3 from 6\n");
+  img_test_launch_fails (
+      "start-frame is 5|recording.npy|0 to 4", RANGE "start-frame=5 ! fakesink", path);
+  img_test_launch_fails (
+      "num-frames is 3|1 to 2|recording.npy", RANGE "start-frame=3 num-frames=3 ! fakesink", path);
+  img_test_launch_fails ("num-frames is 0|1 to 5", RANGE "num-frames=0 ! fakesink", path);
+  img_test_launch_fails ("start-frame is -1", RANGE "start-frame=-1 ! fakesink", path);
+}
+GST_END_TEST;
+
+/* The buffer in the sink plays at once, and is where it would be in the whole recording. */
+static void
+expect_first_buffer (GstElement *pipeline, GstClockTime time, guint64 offset)
+{
+  g_autoptr (GstElement) sink = gst_bin_get_by_name (GST_BIN (pipeline), "sink");
+  g_autoptr (GstSample) sample = NULL;
+
+  g_object_get (sink, "last-sample", &sample, NULL);
+  const GstSegment *segment = gst_sample_get_segment (sample);
+  fail_unless_equals_uint64 (GST_BUFFER_PTS (gst_sample_get_buffer (sample)), time);
+  fail_unless_equals_uint64 (GST_BUFFER_OFFSET (gst_sample_get_buffer (sample)), offset);
+  fail_unless_equals_uint64 (gst_segment_to_stream_time (segment, GST_FORMAT_TIME, time), time);
+  fail_unless_equals_uint64 (gst_segment_to_running_time (segment, GST_FORMAT_TIME, time), 0);
+}
+
+GST_START_TEST (test_a_range_keeps_its_times)
+{
+  const gchar *path = write_recording ();
+  GstElement *pipeline = preroll (path, "name=source start-frame=2 num-frames=2");
+  g_autoptr (GstElement) source = gst_bin_get_by_name (GST_BIN (pipeline), "source");
+  g_autoptr (GstQuery) seeking = gst_query_new_seeking (GST_FORMAT_TIME);
+  gint64 duration = 0, start = 0, end = 0;
+  guint64 total = 0;
+
+  g_object_get (source, "total-frames", &total, NULL);
+  fail_unless_equals_uint64 (total, 5);
+  expect_first_buffer (pipeline, 2 * FRAME, 2);
+  fail_unless (gst_element_query_duration (pipeline, GST_FORMAT_TIME, &duration));
+  fail_unless (gst_element_query (pipeline, seeking));
+  gst_query_parse_seeking (seeking, NULL, NULL, &start, &end);
+  fail_unless (start == 2 * FRAME && end == 4 * FRAME && duration == end);
+  expect_after_seek (pipeline, 7 * FRAME / 2, 3 * FRAME, 18);
+  expect_after_seek (pipeline, 0, 2 * FRAME, 12);
+  expect_first_buffer (pipeline, 2 * FRAME, 2);
+  stop (pipeline);
+
+  pipeline = preroll (path, "start-frame=1 batch=2 loop=true");
+  expect_first_buffer (pipeline, FRAME / 2, 0);
+  expect_after_seek (pipeline, 2 * FRAME, 3 * FRAME / 2, 18);
+  expect_after_seek (pipeline, 5 * FRAME / 2, 5 * FRAME / 2, 6);
+  stop (pipeline);
+}
+GST_END_TEST;
+
+GST_START_TEST (test_a_range_at_the_rate_of_downstream)
+{
+  g_autofree gchar *line = g_strdup_printf (RANGE
+      "start-frame=4 ! application/x-ndarray,framerate=100/1 ! fakesink name=sink",
+      write_recording ());
+  GstElement *pipeline = preroll_line (line);
+
+  expect_first_buffer (pipeline, 40 * GST_MSECOND, 4);
+  stop (pipeline);
+}
+GST_END_TEST;
+
 GST_START_TEST (test_a_loop_is_read_once)
 {
   const gchar *path = write_recording ();
@@ -176,6 +259,8 @@ GST_START_TEST (test_series)
 
   expect_stream (img_test_collect ("arrayfilesrc location=%s axes=time:y:x batch=3", location),
       "frame=3 y=1 x=2 from 0\nframe=2 y=1 x=2 from 20\n");
+  expect_stream (img_test_collect (RANGE "start-frame=1 num-frames=3 batch=2", location),
+      "frame=2 y=1 x=2 from 2\nframe=1 y=1 x=2 from 20\n");
   GstElement *pipeline = preroll (location, "");
   expect_after_seek (pipeline, 4 * FRAME, 4 * FRAME, 22);
   expect_after_seek (pipeline, 2 * FRAME, 2 * FRAME, 10);
@@ -396,6 +481,9 @@ arrayfilesrc_suite (void)
   tcase_add_test (tests, test_time_is_streamed_from_anywhere);
   tcase_add_test (tests, test_batches_and_loops);
   tcase_add_test (tests, test_seeking);
+  tcase_add_test (tests, test_ranges);
+  tcase_add_test (tests, test_a_range_keeps_its_times);
+  tcase_add_test (tests, test_a_range_at_the_rate_of_downstream);
   tcase_add_test (tests, test_a_loop_is_read_once);
   tcase_add_test (tests, test_series);
   tcase_add_test (tests, test_series_of_clouds);
