@@ -53,6 +53,7 @@ if have_cuda
       nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(arch)
     endif
   endforeach
+  nvcc_command = [nvcc.cmd_array(), nvcc_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 endif
 
 config = configuration_data()
@@ -64,6 +65,26 @@ configure_file(output: 'config.h', configuration: config)
 root_inc = include_directories('.')
 private_link_args = ['-Wl,--exclude-libs,ALL']
 
+prefix = get_option('prefix')
+lib_dir = prefix / get_option('libdir')
+# GStreamer scans only its own folder and the user's, and neither is under /usr/local.
+if get_option('plugin-dir') != ''
+  plugin_dir = prefix / get_option('plugin-dir')
+elif prefix == '/usr/local'
+  plugin_dir = gst_dep.get_variable('pluginsdir')
+elif prefix.endswith('/.local')
+  plugin_dir = prefix / 'share/gstreamer-1.0/plugins'
+else
+  plugin_dir = lib_dir / 'gstreamer-1.0'
+endif
+
+# Outside /usr, plugins and programs find the library by a path relative to themselves.
+rpaths = {}
+foreach kind, folder : {'plugin': plugin_dir, 'program': prefix / get_option('bindir')}
+  way = run_command('realpath', '-m', '--relative-to', folder, lib_dir, check: true).stdout()
+  rpaths += {kind: prefix == '/usr' ? '' : '$ORIGIN' / way.strip()}
+endforeach
+
 subdir('common')
 subdir('kernels')
 subdir('gst')
@@ -73,4 +94,12 @@ if gst_check_dep.found()
   subdir('tests')
 endif
 
+doc_dir = get_option('datadir') / 'doc' / meson.project_name()
+install_data('README.md', install_dir: doc_dir)
+install_subdir('docs', install_dir: doc_dir)
+install_subdir('pipelines', install_dir: get_option('datadir') / meson.project_name(),
+  exclude_files: ['demo', 'meson.build'], exclude_directories: 'viewer')
+meson.add_install_script('scripts/refresh-loader')
+
+summary({'Plugins': plugin_dir, 'Library': lib_dir}, section: 'Installs')
 summary({'CPU': have_cpu, 'CUDA': have_cuda}, section: 'Back ends', bool_yn: true)

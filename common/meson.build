@@ -51,6 +51,29 @@ common_lib = shared_library('gstcudaimaging', common_sources,
   dependencies: common_deps + common_private_deps,
   link_args: private_link_args,
   version: meson.project_version(),
+  soversion: 0,
   install: true)
 common_dep = declare_dependency(link_with: common_lib, include_directories: root_inc,
   dependencies: common_deps)
+
+# The stable interface: the umbrella header and all that it includes.
+header_dir = 'gstcudaimaging-1.0'
+install_headers(
+  'exec/imgexec.h',
+  'gstcudaimaging.h',
+  'gstimgerror.h',
+  'gstimggpu.h',
+  'gstimginfo.h',
+  'gstimgscan.h',
+  'gstimgsettings.h',
+  'gstimgtransform.h',
+  'gstimgview.h',
+  subdir: header_dir / 'common', preserve_path: true)
+
+# The library is named by flags, as Meson would otherwise require its private dependencies too.
+import('pkgconfig').generate(name: 'gstcudaimaging-1.0',
+  description: 'Arrays in and out of GStreamer pipelines, and the base class of the cuda* elements',
+  requires: ['gstreamer-app-1.0', gst_base_dep, gst_video_dep],
+  libraries: ['-L${libdir}', '-lgstcudaimaging'] + (prefix == '/usr' ? [] : ['-Wl,-rpath,${libdir}']),
+  subdirs: header_dir,
+  variables: {'headerdir': '${includedir}' / header_dir, 'pluginsdir': plugin_dir})

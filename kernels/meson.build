@@ -95,7 +95,7 @@ if have_cuda
   foreach source : cuda_sources
     object = source.underscorify() + '.o'
     kernel_sources += custom_target(object, input: source, output: object, depfile: object + '.d',
-      command: [nvcc.cmd_array(), nvcc_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+      command: nvcc_command)
   endforeach
   kernel_deps += cuda_dep
 endif

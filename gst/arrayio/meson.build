@@ -66,4 +66,5 @@ arrayio_plugin = shared_module('gstarrayio', sources,
   c_args: ['-fno-math-errno'],
   gnu_symbol_visibility: 'hidden',
   install: true,
-  install_dir: plugin_dir)
+  install_dir: plugin_dir,
+  install_rpath: rpaths['plugin'])

@@ -33,4 +33,5 @@ cudaimaging_plugin = shared_module('cudaimaging', sources,
   link_args: private_link_args,
   link_language: 'c',
   install: true,
-  install_dir: plugin_dir)
+  install_dir: plugin_dir,
+  install_rpath: rpaths['plugin'])
