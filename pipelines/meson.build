@@ -1,5 +1,18 @@
 executable('send-frames', 'send-frames.c')
 
+# persistence/ is a project of its own. It is built here too, for the tests.
+sources = ['persistence/element.c', 'persistence/persistence_cpu.c']
+if have_cuda
+  sources += custom_target(input: 'persistence/persistence.cu', output: 'persistence.o',
+    depfile: 'persistence.d', command: nvcc_command)
+endif
+persistence_plugin = shared_module('gstpersistence', sources,
+  c_args: have_cuda ? ['-DHAVE_CUDA'] : [],
+  dependencies: [common_dep, cuda_dep],
+  gnu_symbol_visibility: 'hidden',
+  link_args: private_link_args,
+  link_language: 'c')
+
 swing = static_library('swing', 'swing.c', dependencies: [gst_dep, gst_controller_dep])
 foreach name : ['turntable', 'focus-sweep']
   executable(name, name + '.c', link_with: swing, dependencies: [gst_dep, gst_controller_dep])

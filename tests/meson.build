@@ -3,7 +3,7 @@ test_support = static_library('imgtest', ['support/checklist.c', 'support/imgtes
   dependencies: [common_dep, gst_check_dep])
 test_dep = declare_dependency(link_with: test_support,
   dependencies: [common_dep, gst_check_dep, gst_controller_dep])
-plugins = [cudaimaging_plugin, arrayio_plugin]
+plugins = [cudaimaging_plugin, arrayio_plugin, persistence_plugin]
 
 executable('time-pipeline', 'bench/time-pipeline.c', dependencies: common_dep)
 
@@ -42,6 +42,7 @@ checks = [
   'mrdparse',
   'occlusion',
   'openholo',
+  'persistence',
   'ply',
   'rgbdpoints',
   'sradfused',
