@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The C libraries, and who owns what. C never calls back, so no streaming thread needs the GIL."""
+
+import ctypes
+import functools
+import weakref
+from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
+from typing import Any
+
+SECOND = 10**9
+NO_TIME = 2**64 - 1
+MAX_RANK = 16
+
+
+class PipelineError(RuntimeError):
+    """What an element or the library has to say about a failure."""
+
+
+class PipelineWarning(RuntimeWarning):
+    """A warning from an element."""
+
+
+class GError(ctypes.Structure):
+    _fields_ = (("domain", c_uint), ("code", c_int), ("message", c_char_p))
+
+
+class GValue(ctypes.Structure):
+    _fields_ = (("type", c_size_t), ("data", c_uint64 * 2))
+
+
+class GParamSpec(ctypes.Structure):
+    _fields_ = (("klass", c_void_p), ("name", c_char_p), ("flags", c_uint), ("type", c_size_t))
+
+
+class GstBuffer(ctypes.Structure):
+    _fields_ = (
+        ("mini_object", c_uint64 * 8),
+        ("pool", c_void_p),
+        ("pts", c_uint64),
+        ("dts", c_uint64),
+        ("duration", c_uint64),
+    )
+
+
+class GstMessage(ctypes.Structure):
+    _fields_ = (
+        ("mini_object", c_uint64 * 8),
+        ("type", c_uint),
+        ("timestamp", c_uint64),
+        ("source", c_void_p),
+    )
+
+
+class GstImgView(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_id", c_int),
+        ("rank", c_uint),
+        ("type", c_char_p),
+        ("axes", c_char_p * MAX_RANK),
+        ("shape", c_size_t * MAX_RANK),
+        ("strides", c_size_t * MAX_RANK),
+        ("time", c_uint64),
+    )
+
+
+def declare(library: ctypes.CDLL, signatures: dict[str, str]) -> ctypes.CDLL:
+    """A signature has a letter for the result, a colon, and a letter for each argument."""
+    types: dict[str, Any] = {"v": None, "p": c_void_p, "s": c_char_p, "i": c_int}
+    types |= {"z": c_size_t, "l": c_int64, "L": c_uint64, "V": POINTER(GValue)}
+    for signature, names in signatures.items():
+        for name in names.split():
+            function = getattr(library, name)
+            function.restype = types[signature[0]]
+            function.argtypes = [types[letter] for letter in signature[2:]]
+    return library
+
+
+_GSTREAMER = {
+    "L:p": "gst_app_src_get_current_level_buffers",
+    "V:Vi": "gst_value_array_get_value",
+    "V:ps": "gst_structure_get_value",
+    "i:V": "gst_value_array_get_size",
+    "i:Vsp": "gst_value_deserialize_with_pspec",
+    "i:p": "gst_app_sink_is_eos gst_app_src_end_of_stream gst_structure_n_fields",
+    "i:pV": "gst_iterator_next g_param_value_validate",
+    "i:pi": "gst_element_set_state",
+    "i:pp": """gst_app_src_push_buffer gst_element_send_event gst_element_factory_can_sink_any_caps
+        gst_element_factory_can_src_any_caps""",
+    "p:": "gst_caps_new_any gst_event_new_eos",
+    "p:V": "g_value_dup_object gst_value_serialize",
+    "p:ipzzzpp": "gst_buffer_new_wrapped_full",
+    "p:p": """gst_app_sink_get_caps gst_element_get_bus gst_mini_object_ref gst_object_get_name
+        gst_sample_get_caps g_object_ref_sink""",
+    "p:pL": "gst_app_sink_try_pull_sample",
+    "p:pi": "gst_bus_pop_filtered gst_caps_get_structure",
+    "p:pppp": "gst_sample_new",
+    "p:ps": """gst_bin_get_by_name gst_bin_iterate_all_by_element_factory_name
+        g_object_class_find_property""",
+    "p:s": "gst_caps_new_empty_simple gst_element_factory_find gst_plugin_load_by_name",
+    "p:spip": "gst_parse_launch_full",
+    "s:V": "g_value_get_string",
+    "s:p": "gst_plugin_get_filename",
+    "s:pi": "gst_structure_nth_field_name",
+    "s:z": "g_type_name",
+    "v:V": "g_value_unset",
+    "v:Vp": "g_value_set_boxed",
+    "v:Vs": "g_value_set_string",
+    "v:Vz": "g_value_init",
+    "v:p": "g_error_free g_free gst_iterator_free gst_mini_object_unref gst_object_unref",
+    "v:pp": "gst_app_src_set_caps gst_init",
+    "v:ppp": "gst_message_parse_error gst_message_parse_warning",
+    "v:psV": "g_object_get_property g_object_set_property gst_caps_set_value",
+    "z:s": "g_type_from_name",
+}
+_IMAGING = {
+    "i:p": "gst_img_sample_get_device",
+    "i:s": "gst_img_type_from_name",
+    "l:i": "gst_img_count_get",
+    "p:ipp": "gst_img_gpu_new",
+    "p:ispip": "gst_img_caps_new",
+    "p:pp": "gst_img_view_on_host",
+    "p:ppp": "gst_img_view_on_device",
+    "p:ppzpppp": "gst_img_gpu_wrap",
+    "v:": "gst_img_await_releases",
+    "v:pp": "gst_img_gpu_share gst_img_view_release",
+}
+
+
+def _load() -> tuple[ctypes.CDLL, ctypes.CDLL]:
+    """Symbols are also found in what a library links. So libgstapp brings GStreamer and GLib, and
+    the plugin brings the very libgstcudaimaging that its elements use, wherever that lies."""
+    try:
+        gst = declare(ctypes.CDLL("libgstapp-1.0.so.0"), _GSTREAMER)
+    except (OSError, AttributeError) as error:
+        raise ImportError(f"GStreamer 1.22 or later is needed: {error}") from None
+    gst.gst_init(None, None)
+    plugin = gst.gst_plugin_load_by_name(b"cudaimaging")
+    if not plugin:
+        raise ImportError(
+            "GStreamer does not find the cudaimaging plugin: install gst-cuda-imaging, "
+            "or set GST_PLUGIN_PATH to the gst folder of a build"
+        )
+    path = gst.gst_plugin_get_filename(plugin)
+    gst.gst_object_unref(plugin)
+    return gst, declare(ctypes.CDLL(path), _IMAGING)
+
+
+gst, imaging = _load()
+
+
+def take_text(pointer: int | None) -> str:
+    text = ctypes.string_at(pointer).decode(errors="replace") if pointer else ""
+    gst.g_free(pointer)
+    return text
+
+
+def take_message(error: c_void_p) -> str:
+    message: bytes = GError.from_address(error.value or 0).message
+    gst.g_error_free(error)
+    return message.decode(errors="replace")
+
+
+def checked(function: Callable[..., Any], *arguments: object) -> int:
+    """Calls a function that returns a pointer, and whose last argument is a GError **."""
+    error = c_void_p()
+    pointer: int = function(*arguments, ctypes.byref(error))
+    if error:
+        raise PipelineError(take_message(error))
+    return pointer
+
+
+class Owned:
+    """A pointer that ctypes can pass, and that is released with this object. Nothing is released
+    once the interpreter exits, when CUDA may be gone and arrays may still be in use."""
+
+    def __init__(self, pointer: int, release: Callable[[int], object] = gst.gst_mini_object_unref):
+        self.address = pointer
+        self._as_parameter_ = c_void_p(pointer)
+        weakref.finalize(self, _release, release, pointer).atexit = False
+
+
+def own_object(pointer: int) -> Owned:
+    return Owned(pointer, gst.gst_object_unref)
+
+
+def _release(release: Callable[[int], object], pointer: int) -> None:
+    release(pointer)
+    end_loans()
+
+
+# Arrays that C may still read, each with a flag that C clears when it has finished.
+_loans: dict[int, tuple[c_void_p, object]] = {}
+
+
+def lend(owner: object, wrap: Callable[[object, object], int]) -> Owned:
+    """The buffer that `wrap(release, user_data)` makes. `owner` is kept until that release."""
+    flag = c_void_p(1)
+    buffer = Owned(wrap(gst.g_nullify_pointer, ctypes.byref(flag)))
+    _loans[id(flag)] = flag, owner
+    return buffer
+
+
+def end_loans() -> None:
+    for key, (flag, _) in _loans.copy().items():
+        if not flag:
+            _loans.pop(key, None)
+
+
+@functools.cache
+def gpu(device: int) -> int:
+    """The GstImgGpu of a device's primary context."""
+    return checked(imaging.gst_img_gpu_new, device, None)

@@ -1,0 +1,303 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Running a line. Every wait is a loop of short ones, so that errors and Ctrl-C get through."""
+
+import itertools
+import math
+import threading
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from time import monotonic, sleep
+from typing import Any, Self
+
+from ._input import Array, Axes, Fields, Layout, device_of, to_buffer, to_sample
+from ._launch import Line
+from ._native import SECOND, GstBuffer, Owned, PipelineError, end_loans, gpu, gst, imaging
+from ._result import Result
+from ._values import Property
+
+STATE_NULL, STATE_PLAYING = 1, 4
+# In seconds: the wait for a result, the nap when there is nothing to wait on, and how long a
+# blocked push gives another thread to start pulling.
+SLICE, NAP, GRACE = 0.02, 0.0005, 1.0
+
+
+def _stop(pipeline: Owned) -> None:
+    gst.gst_element_set_state(pipeline, STATE_NULL)
+    imaging.gst_img_await_releases()
+
+
+def _until(timeout: float | None, what: str) -> Iterator[float]:
+    """Yields how long the next wait may be, at least once."""
+    deadline = math.inf if timeout is None else monotonic() + timeout
+    while True:
+        yield max(0, min(SLICE, deadline - monotonic()))
+        if monotonic() >= deadline:
+            raise TimeoutError(f"{what} within {timeout} s")
+
+
+class Pipeline:
+    """A launch line that takes arrays unless it has a source, and gives them unless it has a sink.
+
+    It starts at `with` or when first used. `depth` bounds the queues at both ends, and `device`
+    chooses the GPU. One thread may push while another pulls."""
+
+    def __init__(self, line: str, *, depth: int = 8, device: int | None = None):
+        if depth < 1:
+            raise ValueError(f"depth is {depth}, but must be at least 1")
+        self._open: Line | None = Line(line, depth)
+        if device is not None:
+            imaging.gst_img_gpu_share(gpu(device), self._line.pipeline)
+        self._stop = weakref.finalize(self, _stop, self._line.pipeline)
+        self._depth = depth
+        self._started = self._input_ended = False
+        self._layout: Layout | None = None
+        self._next_time = 0.0
+        self._ready: deque[Result] = deque()
+        self._reader: threading.Thread | None = None
+        self._lock, self._pulling = threading.RLock(), threading.Lock()
+
+    @property
+    def _line(self) -> Line:
+        if not (line := self._open):
+            raise ValueError("The pipeline is closed")
+        return line
+
+    def _poll(self) -> Line:
+        """Starts the line if need be, and takes in its messages."""
+        with self._lock:
+            line = self._line
+            failed = False
+            if not self._started:
+                self._started = True
+                failed = not gst.gst_element_set_state(line.pipeline, STATE_PLAYING)
+            line.read_bus()
+            if failed and not line.error:
+                line.error = "The pipeline does not start"
+            return line
+
+    def _fetch(self, line: Line, seconds: float) -> bool:
+        """Moves one result from the sink to `_ready`."""
+        with self._pulling:
+            wait = round(seconds * SECOND)
+            sample = line.sink and gst.gst_app_sink_try_pull_sample(line.sink, wait)
+            if sample:
+                self._ready.append(Result(Owned(sample)))
+            return bool(sample)
+
+    def _has_room(self, line: Line) -> bool:
+        line.check()
+        if not line.source:
+            raise ValueError("The line has a source of its own, and takes no arrays")
+        return bool(gst.gst_app_src_get_current_level_buffers(line.source) < self._depth)
+
+    def _await_room(self, timeout: float | None) -> Line:
+        stuck_at = math.inf
+        for _ in _until(timeout, "The pipeline took no input"):
+            line = self._poll()
+            has_room = self._has_room(line)
+            if line.ended or self._input_ended:
+                raise PipelineError("The stream has ended, and takes no more arrays")
+            if has_room:
+                break
+            reader = self._reader
+            if not reader or reader is threading.current_thread() or not reader.is_alive():
+                if len(self._ready) < self._depth:
+                    self._fetch(line, 0)
+                elif monotonic() > (stuck_at := min(stuck_at, monotonic() + GRACE)):
+                    raise PipelineError(
+                        f"The pipeline is full, and depth={self._depth} results are waiting: "
+                        "pull between pushes, or use map()"
+                    )
+            sleep(NAP)
+        return line
+
+    def push(
+        self,
+        array: Array,
+        axes: Axes | None = None,
+        fields: Fields | None = None,
+        *,
+        time: float | None = None,
+        lend: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        """Queues an array, with `axes` such as "coil:y:x" and caps `fields`, at `time` seconds.
+
+        A host array is copied unless you `lend` it, and a GPU array is always lent. Do not write
+        to a lent array until you have imported its result."""
+        if time is None and isinstance(array, Result):
+            time = array.time
+        if time is not None and not 0 <= time < 2**63 / SECOND:
+            raise ValueError(f"time is {time}; expected seconds from 0 on")
+        layout, buffer = to_buffer(array, axes, fields, copy=not lend)
+        line = self._await_room(timeout)
+        with self._lock:
+            if layout != self._layout:
+                gst.gst_app_src_set_caps(line.source, layout.caps())
+                self._layout = layout
+            start = self._next_time if time is None else time
+            header = GstBuffer.from_address(buffer.address)
+            header.pts = round(start * SECOND)
+            if rate := layout.fields["framerate"]:
+                self._next_time = start + 1 / rate
+                header.duration = round(self._next_time * SECOND) - header.pts
+            gst.gst_app_src_push_buffer(line.source, gst.gst_mini_object_ref(buffer))
+
+    def _next(self, seconds: float) -> tuple[Result | None, bool]:
+        """A result if one comes in time, and whether none ever will. Results precede an error."""
+        self._reader = threading.current_thread()
+        line = self._poll()
+        over = line.ended or line.error is not None
+        if self._ready or self._fetch(line, 0 if over else seconds):
+            return self._ready.popleft(), False
+        if over:
+            line.check()
+        elif not line.sink or gst.gst_app_sink_is_eos(line.sink):
+            sleep(min(seconds, NAP))
+        return None, over
+
+    def pull(self, timeout: float | None = None) -> Result | None:
+        """The next result, or None at the end of the stream."""
+        for seconds in _until(timeout, "No result came"):
+            result, over = self._next(seconds)
+            if result or over:
+                break
+        return result
+
+    def __iter__(self) -> Iterator[Result]:
+        """Results up to the end of the stream, which for pushed arrays takes `end()`."""
+        return iter(self.pull, None)
+
+    def map(
+        self,
+        arrays: Iterable[Array],
+        axes: Axes | None = None,
+        fields: Fields | None = None,
+        *,
+        lend: bool = False,
+    ) -> Iterator[Result]:
+        """Pushes each array and ends the stream, yielding however many results there are."""
+        for array in arrays:
+            while True:
+                result, over = self._next(0)
+                if over:
+                    return
+                if result:
+                    yield result
+                elif self._has_room(self._line):
+                    break
+                else:
+                    sleep(NAP)
+            try:
+                self.push(array, axes, fields, lend=lend)
+            except PipelineError:
+                if not (self._line.ended or self._line.error):
+                    raise
+                break
+        self.end()
+        yield from self
+
+    def end(self) -> None:
+        """Ends the stream. Elements give up what they hold back, and files are completed."""
+        line = self._poll()
+        if line.source:
+            gst.gst_app_src_end_of_stream(line.source)
+        elif not self._input_ended:
+            gst.gst_element_send_event(line.pipeline, gst.gst_event_new_eos())
+        self._input_ended = True
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for the end of the stream, and drops the results that are still to come."""
+        for seconds in _until(timeout, "The stream did not end"):
+            if self._next(seconds)[1]:
+                return
+
+    def set(self, element: str, /, **properties: object) -> None:
+        """Sets properties of the element with that name, or of the only one of that kind."""
+        target = self._line.element(element)
+        for name, value in properties.items():
+            setting = Property(target, name)
+            setting.set(to_sample(value) if setting.takes_sample and value is not None else value)
+
+    def get(self, element: str, name: str) -> Any:
+        """A property's value. Choices are given by name."""
+        return Property(self._line.element(element), name).get()
+
+    def close(self) -> None:
+        """Stops at once. Results that have been pulled stay valid."""
+        with self._lock:
+            self._open = None
+            self._stop()
+        self._ready.clear()
+        end_loans()
+
+    def __enter__(self) -> Self:
+        try:
+            self._poll().check()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """Unless an exception is on its way, first finishes the arrays that were pushed."""
+        try:
+            if kind is None and self._open and not self._open.reported:
+                if self._open.source:
+                    self.end()
+                if self._input_ended:
+                    self.wait()
+                self._poll().check()
+        finally:
+            self.close()
+
+
+def _results(
+    line: str,
+    array: Array | None,
+    axes: Axes | None,
+    fields: Fields | None,
+    properties: Mapping[str, Fields] | None,
+    most: int | None,
+) -> list[Result]:
+    pipeline = Pipeline(line, device=device_of(array))
+    try:
+        for element, values in (properties or {}).items():
+            pipeline.set(element, **values)
+        if array is not None:
+            pipeline.push(array, axes, fields, lend=True)
+            pipeline.end()
+        elif pipeline._line.source:
+            raise ValueError("The line has no source, so it needs an array")
+        return list(itertools.islice(pipeline, most))
+    finally:
+        pipeline.close()
+
+
+def run_all(
+    line: str,
+    array: Array | None = None,
+    axes: Axes | None = None,
+    fields: Fields | None = None,
+    *,
+    properties: Mapping[str, Fields] | None = None,
+) -> list[Result]:
+    """Runs a line to its end, on an array or on its own source. `properties` are by element."""
+    return _results(line, array, axes, fields, properties, None)
+
+
+def run(
+    line: str,
+    array: Array | None = None,
+    axes: Axes | None = None,
+    fields: Fields | None = None,
+    *,
+    properties: Mapping[str, Fields] | None = None,
+) -> Result:
+    """As `run_all`, for a line that gives exactly one result."""
+    results = _results(line, array, axes, fields, properties, 2)
+    if len(results) != 1:
+        count = "more than one result" if results else "no result"
+        raise PipelineError(f"The line gives {count}; use run_all() or a Pipeline")
+    return results[0]
