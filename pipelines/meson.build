@@ -23,3 +23,6 @@ gtk_dep = dependency('gtk+-3.0', version: '>= 3.24', include_type: 'system',
 if gtk_dep.found()
   subdir('viewer')
 endif
+gst_app_dep = dependency('gstreamer-app-1.0', version: gst_version)
+embed_example = executable('embed', 'embed.c', c_args: have_cuda ? ['-DWITH_CUDA'] : [],
+  dependencies: [common_dep, gst_app_dep, cuda_dep])

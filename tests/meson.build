@@ -58,6 +58,9 @@ foreach name : checks
   endforeach
 endforeach
 
+# It finds the GPU if there is one.
+test('embed', embed_example, suite: backends + 'check', depends: plugins, env: test_env)
+
 maps_program = executable('maps', 'check/maps.c', dependencies: [test_dep, kernels_dep])
 foreach backend : backends
   test('maps-' + backend, maps_program, suite: [backend, 'check'], depends: plugins, timeout: 300,
