@@ -50,6 +50,7 @@ common_lib = shared_library('gstcudaimaging', common_sources,
   include_directories: root_inc,
   dependencies: common_deps + common_private_deps,
   link_args: private_link_args,
+  link_language: 'c',
   version: meson.project_version(),
   soversion: 0,
   install: true)

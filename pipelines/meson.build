@@ -25,4 +25,4 @@ if gtk_dep.found()
 endif
 gst_app_dep = dependency('gstreamer-app-1.0', version: gst_version)
 embed_example = executable('embed', 'embed.c', c_args: have_cuda ? ['-DWITH_CUDA'] : [],
-  dependencies: [common_dep, gst_app_dep, cuda_dep])
+  dependencies: [common_dep, gst_app_dep, cuda_dep], link_language: 'c')
