@@ -101,6 +101,7 @@ comparisons = [
   'opencliper',
   'openholo',
   'probes',
+  'python',
   'rgbd',
   'scanner',
   'sense',

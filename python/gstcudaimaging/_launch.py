@@ -60,15 +60,14 @@ class Line:
         self.pipeline = own_object(gst.g_object_ref_sink(pipeline))
         self.bus = own_object(gst.gst_element_get_bus(pipeline))
         self.source, self.sink = self._only("appsrc"), self._only("appsink")
+        self._depth = depth
         self.error: str | None = None
         self.ended = self.reported = False
         if self.source:
             for name, value in {"format": "time", "max-bytes": 0, "block": False}.items():
                 Property(self.source, name).set(value)
         if self.sink:
-            Property(self.sink, "max-buffers").set(
-                Property(self.sink, "max-buffers").get() or depth
-            )
+            gst.gst_app_sink_set_max_buffers(self.sink, depth)
             for name in ("sync", "async", "enable-last-sample"):
                 Property(self.sink, name).set(False)
             if caps := gst.gst_app_sink_get_caps(self.sink):
@@ -92,6 +91,17 @@ class Line:
         if not element:
             raise ValueError(f"The line has no element {name}")
         return element
+
+    def end(self) -> None:
+        if self.source:
+            gst.gst_app_src_end_of_stream(self.source)
+            return
+        # A source takes the event between two buffers, so it must not be stuck at a full sink.
+        if self.sink:
+            gst.gst_app_sink_set_max_buffers(self.sink, 0)
+        gst.gst_element_send_event(self.pipeline, gst.gst_event_new_eos())
+        if self.sink:
+            gst.gst_app_sink_set_max_buffers(self.sink, self._depth)
 
     def read_bus(self) -> None:
         """Notes the end and the first error, issues warnings, and drops all other messages."""

@@ -109,6 +109,7 @@ _GSTREAMER = {
     "v:Vs": "g_value_set_string",
     "v:Vz": "g_value_init",
     "v:p": "g_error_free g_free gst_iterator_free gst_mini_object_unref gst_object_unref",
+    "v:pi": "gst_app_sink_set_max_buffers",
     "v:pp": "gst_app_src_set_caps gst_init",
     "v:ppp": "gst_message_parse_error gst_message_parse_warning",
     "v:psV": "g_object_get_property g_object_set_property gst_caps_set_value",

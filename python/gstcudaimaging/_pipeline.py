@@ -201,11 +201,9 @@ class Pipeline:
     def end(self) -> None:
         """Ends the stream. Elements give up what they hold back, and files are completed."""
         line = self._poll()
-        if line.source:
-            gst.gst_app_src_end_of_stream(line.source)
-        elif not self._input_ended:
-            gst.gst_element_send_event(line.pipeline, gst.gst_event_new_eos())
-        self._input_ended = True
+        if not self._input_ended:
+            self._input_ended = True
+            line.end()
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for the end of the stream, and drops the results that are still to come."""
@@ -219,6 +217,8 @@ class Pipeline:
         for name, value in properties.items():
             setting = Property(target, name)
             setting.set(to_sample(value) if setting.takes_sample and value is not None else value)
+        if self._started:
+            self._poll()
 
     def get(self, element: str, name: str) -> Any:
         """A property's value. Choices are given by name."""

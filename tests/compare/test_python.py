@@ -1,0 +1,468 @@
+"""The Python package, used as an application would."""
+
+import ctypes
+import gc
+import importlib
+import itertools
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from support.launching import ROOT, SANITIZED, collect, relative_error, save
+
+COILS = "coil:y:x"
+CHANNELS = "transmit:channel:sample"
+SUM = "cudacoilsum mode=sum"
+ENDLESS = "videotestsrc ! video/x-raw,format=GRAY8,width=16,height=16"
+ACQUISITION = {
+    "sample-rate": 20e6,
+    "center-frequency": 5e6,
+    "probe": {"linear": 32, "pitch": 3e-4},
+    "transmits": [{"plane": [-0.1, 0], "to": [0.1, 0], "count": 3}],
+}
+UPLOADS, DOWNLOADS, DEVICE_BYTES = 1, 2, 3
+CHILD_ENV = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+
+
+@pytest.fixture
+def img():
+    if SANITIZED:
+        pytest.skip("this process lacks ASan's runtime, so a child runs the test")
+    return importlib.import_module("gstcudaimaging")
+
+
+@pytest.fixture
+def gpu(img, backend):
+    if backend != "cuda":
+        pytest.skip("needs the CUDA back end")
+    return pytest.importorskip("cupy"), pytest.importorskip("torch")
+
+
+def count(img, which):
+    return img._native.imaging.gst_img_count_get(which)
+
+
+def coils(seed=0, shape=(4, 9, 7)):
+    """Whole numbers, whose sums are exact."""
+    parts = np.random.default_rng(seed).integers(-99, 99, (2, *shape))
+    return (parts[0] + 1j * parts[1]).astype(np.complex64)
+
+
+def echoes():
+    return np.random.default_rng(1).standard_normal((3, 32, 256), np.float32)
+
+
+@pytest.mark.skipif(not SANITIZED, reason="the other tests run in this process")
+def test_all_under_sanitizers():
+    env = {name: value for name, value in os.environ.items() if name != "LAUNCH_PRELOAD"}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", __file__], env=env, check=True)
+
+
+def test_run_matches_numpy(img, backend):
+    data = coils()
+    result = img.run("cudafft centered=false", data, ("coil", "y", "x"))
+    assert relative_error(result.numpy(), np.fft.fft2(data.astype(complex), norm="ortho")) < 1e-6
+    assert (result.axes, result.shape, result.dtype) == (("coil", "y", "x"), data.shape, data.dtype)
+    assert (result.time, result.device) == (0, 0 if backend == "cuda" else None)
+    assert "complex64 coil:y:x (4 x 9 x 7)" in repr(result)
+
+
+def test_a_dict_acquisition_gives_what_gst_launch_does(img, tmp_path):
+    line = "cudabeamform3d ! cudasrad"
+    result = img.run(line, echoes(), CHANNELS, {"acquisition": ACQUISITION})
+    assert result.numpy().any() and np.array_equal(result, launched(line, tmp_path))
+    assert result.axes == ("z", "y", "x") and result.fields["z-spacing"] > 0
+
+
+def launched(line, folder):
+    path = save(folder / "rf.npy", echoes(), CHANNELS, {"acquisition": ACQUISITION})
+    return collect(f"arrayfilesrc location={path} ! {line}", folder)
+
+
+def test_fields_come_back_and_pass_from_result_to_line(img):
+    fields = {
+        "x-spacing": 1e-4 / 3,
+        "count": -3,
+        "flag": True,
+        "note": 'a "b", c; \\ é',
+        "wavelengths": [1.0, 5.32e-7],
+        "framerate": Fraction(25, 2),
+        "acquisition": {"elements": [[0, 1, 2]]},
+    }
+    given = fields | {"wavelengths": (1, np.float64(5.32e-7)), "framerate": 12.5}
+    given["acquisition"] = {"elements": np.arange(3)[None]}
+    first = img.run(SUM, coils(), COILS, given)
+    assert first.fields == fields
+    assert img.run("identity", first, fields={"count": 4}).fields == fields | {"count": 4}
+
+
+def test_host_arrays_of_any_strides_and_byte_order(img):
+    data = coils()
+    for array in (np.asfortranarray(data), data[::-1, :, ::2], data.astype(">c8")):
+        assert np.array_equal(img.run(SUM, array, COILS), array.sum(0))
+
+
+def test_push_copies_unless_it_is_lent(img):
+    data = coils()
+    with img.Pipeline("identity") as pipeline:
+        pipeline.push(data, COILS)
+        pipeline.push(data, COILS, lend=True)
+        copied, lent = pipeline.pull().numpy(), pipeline.pull().numpy()
+    assert not np.shares_memory(copied, data) and lent.ctypes.data == data.ctypes.data
+    assert not lent.flags.writeable
+    alive = weakref.ref(data)
+    del data
+    assert np.array_equal(alive(), copied)
+    del lent
+    assert alive() is None
+
+
+class Legacy:
+    """A producer from before DLPack 1.0."""
+
+    def __init__(self, array):
+        self.__dlpack_device__ = array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+
+def test_dlpack_on_the_host(img):
+    result = img.run(f"{SUM} backend=cpu", Legacy(coils()), COILS)
+    assert '"dltensor"' in repr(result.__dlpack__())
+    assert '"dltensor_versioned"' in repr(result.__dlpack__(max_version=(1, 0)))
+    for shared in (np.from_dlpack(result), np.from_dlpack(Legacy(result))):
+        assert np.shares_memory(shared, result.numpy()) and not shared.flags.writeable
+        assert np.array_equal(shared, coils().sum(0))
+    for copy in (np.from_dlpack(result, copy=True), np.array(result)):
+        assert copy.flags.writeable and not np.shares_memory(copy, result.numpy())
+    with pytest.raises(BufferError):
+        result.__dlpack__(dl_device=(2, 0))
+
+
+@pytest.mark.parametrize(
+    ("array", "axes", "fields", "message"),
+    [
+        (np.ones((2, 2)), "y:x", {}, "float64 y:x; convert it to"),
+        (np.ones((2, 2, 2), np.uint8), "y:x:channel", {}, "with 3 or 4"),
+        (np.ones((2, 2), np.uint8), "y:x", {"format": "RGB"}, "can be GRAY8"),
+        (coils(), None, {}, "needs names"),
+        (coils(), "y:x", {}, "do not fit"),
+        (coils(), "x:y:x", {}, "name x twice"),
+        (coils()[:0], COILS, {}, "is empty"),
+        (coils(), COILS, {"x": 3}, "cannot name a field"),
+        (coils(), COILS, {"x-spacing": None}, "x-spacing is None"),
+        (coils(), COILS, {"framerate": -1}, "negative"),
+    ],
+)
+def test_bad_input_is_refused_and_the_pipeline_goes_on(img, array, axes, fields, message):
+    with img.Pipeline("identity") as pipeline:
+        with pytest.raises((TypeError, ValueError, img.PipelineError), match=message):
+            pipeline.push(array, axes, fields)
+        pipeline.push(coils(), COILS)
+        assert np.array_equal(pipeline.pull(), coils())
+
+
+def test_video_with_padded_rows(img):
+    grey = np.arange(35, dtype=np.uint8).reshape(5, 7)
+    colour = np.stack([grey, grey + 1, grey + 2], axis=-1)
+    for picture, axes in ((grey, "y:x"), (grey * np.uint16(999), "y:x"), (colour, "y:x:channel")):
+        result = img.run("cudasrad iterations=0", picture, axes)
+        assert ":".join(result.axes) == axes and np.array_equal(result, picture)
+        assert np.array_equal(img.run("identity", result), picture)
+    swapped = img.run("videoconvert ! video/x-raw,format=(string)BGR", colour, "y:x:channel")
+    assert np.array_equal(np.from_dlpack(swapped), colour[..., ::-1])
+
+
+def test_several_results_or_none(img):
+    frames = img.run_all("cudarender", coils(), COILS, {"framerate": 1})
+    assert [frame.time for frame in frames] == [0, 0.25, 0.5, 0.75]
+    assert frames[0].fields["format"] == "RGB" and frames[0].shape[2] == 3
+    with pytest.raises(img.PipelineError, match="more than one result"):
+        img.run(ENDLESS)
+    with pytest.raises(img.PipelineError, match="no result"):
+        img.run("valve drop=true drop-mode=forward-sticky-events ! queue", coils(), COILS)
+    with img.Pipeline("cudadoppler ensemble=8 hop=8") as pipeline:
+        assert len(list(pipeline.map(coils(shape=(24, 5, 6)), "z:x"))) == 3
+    with img.Pipeline(SUM) as pipeline:
+        assert list(pipeline.map([])) == []
+
+
+def test_shapes_change_and_results_outlive_the_pipeline(img):
+    arrays = [coils(n, (3, 4 + n % 3, 5)) for n in range(60)]
+    with img.Pipeline(SUM, depth=2) as pipeline:
+        results = list(pipeline.map(arrays, COILS, {"framerate": 10}))
+    del pipeline
+    assert [result.time for result in results] == pytest.approx(np.arange(60) / 10)
+    assert all(np.array_equal(r, array.sum(0)) for r, array in zip(results, arrays, strict=True))
+
+
+def test_clouds_of_any_length(img):
+    clouds = [np.ones((n, 4), np.float32) for n in (5, 0, 2)]
+    with img.Pipeline("identity") as pipeline:
+        shapes = [np.from_dlpack(cloud).shape for cloud in pipeline.map(clouds, "point:field")]
+    assert shapes == [(5, 4), (0, 4), (2, 4)]
+
+
+def test_a_line_with_its_own_sink_is_finished_on_leaving(img, tmp_path):
+    path = tmp_path / "a ! b.npy"
+    with img.Pipeline(f'{SUM} ! arrayfilesink location="{path}"', depth=1) as pipeline:
+        for n in range(20):
+            pipeline.push(coils(n), COILS)
+    assert np.array_equal(np.load(path), [coils(n).sum(0) for n in range(20)])
+    source = {"arrayfilesrc": {"location": path, "axes": "time:y:x"}}
+    assert np.array_equal(img.run_all("arrayfilesrc", properties=source), np.load(path))
+
+
+def test_an_appsink_on_a_branch(img, tmp_path):
+    line = f"tee name=t ! queue ! {SUM} ! appsink t. ! queue ! arrayfilesink location="
+    assert np.array_equal(img.run(f"{line}{tmp_path}/k.npy", coils(), COILS), coils().sum(0))
+    assert np.array_equal(np.load(tmp_path / "k.npy"), coils())
+
+
+def test_streams_end_from_either_side(img):
+    with img.Pipeline(ENDLESS) as pipeline:
+        assert pipeline.pull().shape == (16, 16)
+        with pytest.raises(ValueError, match="source of its own"):
+            pipeline.push(coils(), COILS)
+        pipeline.end()
+        pipeline.wait(timeout=30)
+    with img.Pipeline("identity eos-after=4") as pipeline:
+        assert len(list(pipeline.map(itertools.repeat(coils()), COILS))) == 3
+        with pytest.raises(img.PipelineError, match="has ended"):
+            pipeline.push(coils(), COILS)
+    with pytest.raises(ValueError, match="closed"):
+        pipeline.pull()
+
+
+def test_properties_change_while_it_runs(img):
+    data = coils()
+    with img.Pipeline("cudacoilsum name=sum mode=adjoint") as pipeline:
+        for maps in (coils(1), coils(2)):
+            pipeline.set("sum", maps_sample=(maps, COILS))
+            pipeline.push(data, COILS, time=2.5)
+            result = pipeline.pull()
+            assert np.array_equal(result, (maps.conj() * data).sum(0)) and result.time == 2.5
+        pipeline.set("cudacoilsum", mode="sum", maps_sample=None, kspace=False, map_set=np.int8(0))
+        pipeline.push(data, COILS)
+        assert np.array_equal(pipeline.pull(), data.sum(0))
+        assert [pipeline.get("sum", n) for n in ("mode", "kspace", "maps")] == ["sum", False, None]
+        for name, value in {"mode": "x", "map-set": 0.5, "nil": 1, "active-backend": "cpu"}.items():
+            with pytest.raises(ValueError, match=f"{name} of sum"):
+                pipeline.set("sum", **{name: value})
+        with pytest.warns(img.PipelineWarning, match="sum: Property backend can only be set"):
+            pipeline.set("sum", backend="cpu")
+    pipeline = img.Pipeline("cudawrp")
+    pipeline.set("cudawrp", wavelengths=np.array([5e-7, 6e-7]))
+    assert pipeline.get("cudawrp", "wavelengths") == [5e-7, 6e-7]
+
+
+def test_errors_carry_the_message_and_follow_earlier_results(img):
+    with img.Pipeline(f"{SUM} name=sum") as pipeline:
+        pipeline.push(coils(), COILS)
+        pipeline.push(coils(), "a:b:c")
+        assert np.array_equal(pipeline.pull(), coils().sum(0))
+        with pytest.raises(img.PipelineError, match=r"sum: Got complex64 a:b:c"):
+            pipeline.pull()
+    with pytest.raises(img.PipelineError, match="a:b:c"), img.Pipeline(SUM) as pipeline:
+        pipeline.push(coils(), "a:b:c")
+    with pytest.raises(img.PipelineError, match="a:b:c"), img.Pipeline(SUM) as pipeline:
+        list(pipeline.map(itertools.repeat(coils()), "a:b:c"))
+    with pytest.raises(img.PipelineError, match=r"absent\.npy"):
+        img.run("arrayfilesrc location=absent.npy")
+    with pytest.raises(img.PipelineError, match="cudanothing"):
+        img.Pipeline("cudafft ! cudanothing")
+    with pytest.raises(ValueError, match="needs an array"):
+        img.run(SUM)
+
+
+def test_queues_are_bounded_and_nothing_hangs(img):
+    with img.Pipeline("identity", depth=2) as pipeline:
+        with pytest.raises(TimeoutError):
+            pipeline.pull(timeout=0.01)
+        with pytest.raises(img.PipelineError, match="pull between pushes"):
+            for pushed in range(9):
+                pipeline.push(coils(pushed), COILS)
+        with pytest.raises(TimeoutError):
+            pipeline.push(coils(), COILS, timeout=0)
+        pipeline.end()
+        assert np.array_equal(list(pipeline), [coils(n) for n in range(pushed)])
+
+
+def test_one_thread_pushes_while_another_pulls(img):
+    def feed():
+        for n in range(200):
+            pipeline.push(np.full(3, n, np.int16), "x")
+        pipeline.end()
+
+    with img.Pipeline("queue", depth=2) as pipeline:
+        threading.Thread(target=feed).start()
+        assert [result.numpy()[0] for result in pipeline] == list(range(200))
+
+
+def test_ctrl_c_interrupts_a_wait(img):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), img.Pipeline(SUM) as pipeline:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        pipeline.pull()
+    signal.signal(signal.SIGINT, previous)
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("before", ctypes.c_size_t * 7),
+        ("used", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+def test_nothing_leaks(img):
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = MallocInfo
+
+    def use(cycles):
+        for _ in range(cycles):
+            with img.Pipeline("cudacoilsum name=sum mode=adjoint") as pipeline:
+                pipeline.set("sum", maps_sample=(coils(), COILS))
+                for result in pipeline.map([coils()] * 4, COILS, {"note": "x" * 999}):
+                    assert result.fields and result.numpy().any() and result.__dlpack__()
+        del pipeline, result
+        gc.collect()
+        return mallinfo().used, count(img, DEVICE_BYTES)
+
+    before, after = use(20), use(100)
+    assert after[0] - before[0] < 100 * 500 and after[1] == before[1]
+    assert not img._native._loans
+
+
+def test_the_interpreter_exits_with_everything_still_open(img):
+    script = f"""
+import atexit, numpy as np
+atexit.register(lambda: print(kept.sum()))
+from gstcudaimaging import Pipeline, run
+result = run("{SUM}", np.ones((2, 3, 3), np.complex64), "{COILS}")
+kept, capsule = result.numpy(), result.__dlpack__()
+endless = Pipeline("{ENDLESS} ! cudasrad")
+frame = endless.pull()
+fed = Pipeline("identity sleep-time=20000")
+for _ in range(8):
+    fed.push(kept, "y:x", lend=True)
+"""
+    command = [sys.executable, "-X", "dev", "-c", script]
+    done = subprocess.run(command, env=CHILD_ENV, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "(18+0j)\n", "")
+
+
+@pytest.mark.parametrize("with_gpu", [False, True])
+def test_the_manual(img, with_gpu, request, tmp_path, monkeypatch):
+    if with_gpu:
+        request.getfixturevalue("gpu")
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(block for block in blocks if with_gpu or "cupy" not in block), {})
+    assert len(np.load("k.npy")) == 4
+
+
+def test_cupy_in_and_pytorch_out_with_no_host_copy(img, gpu, tmp_path):
+    cupy, torch = gpu
+    line, rf = "cudabeamform3d ! cudasrad", cupy.asarray(echoes())
+    before = count(img, UPLOADS), count(img, DOWNLOADS)
+    result = img.run(line, rf, CHANNELS, {"acquisition": ACQUISITION})
+    tensor = torch.from_dlpack(result)
+    assert (count(img, UPLOADS), count(img, DOWNLOADS)) == before
+    assert tensor.is_cuda and tensor.data_ptr() == cupy.from_dlpack(result).data.ptr
+    del result
+    assert np.array_equal(tensor.cpu().numpy(), launched(line, tmp_path))
+    for array in (rf, Legacy(rf), torch.from_dlpack(rf)):
+        same = img.run("identity", array, CHANNELS)
+        assert torch.from_dlpack(same).data_ptr() == rf.data.ptr
+        assert torch.from_dlpack(Legacy(same)).data_ptr() == rf.data.ptr
+
+
+def test_other_gpu_arrays(img, gpu):
+    cupy, torch = gpu
+    data = coils()
+    array = cupy.asarray(data)
+    assert np.array_equal(img.run(SUM, array[1:], COILS), data[1:].sum(0))
+    assert np.array_equal(img.run(SUM, torch.from_numpy(data), COILS), data.sum(0))
+    assert np.array_equal(img.run(f"{SUM} backend=cpu", array, COILS), data.sum(0))
+    maps = {"cudacoilsum": {"maps-sample": (array, COILS)}}
+    result = img.run("cudacoilsum mode=adjoint", array, COILS, properties=maps)
+    assert np.array_equal(np.from_dlpack(result, device="cpu"), (data.conj() * data).sum(0))
+    empty = img.run("identity", cupy.empty((0, 4), np.float32), "point:field")
+    assert torch.from_dlpack(empty).shape == (0, 4)
+    with pytest.raises(ValueError, match="not contiguous"):
+        img.run(SUM, array[:, ::2], COILS)
+    with pytest.raises(TypeError, match="float64"):
+        img.run(SUM, cupy.empty((2, 2, 2)), COILS)
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_side_streams_are_ordered_without_a_wait(img, gpu, library):
+    cupy, torch = gpu
+    first, second = (torch.from_numpy(coils(n)).cuda() for n in (1, 2))
+    data, early, late = (torch.empty_like(like) for like in (first, first[0], first[0]))
+    writer, reader = torch.cuda.Stream(), torch.cuda.Stream()
+
+    def stall():
+        torch.cuda._sleep(200_000_000)
+
+    def on(stream):
+        if library == "torch":
+            return torch.cuda.stream(stream)
+        return cupy.cuda.ExternalStream(stream.cuda_stream)
+
+    with img.Pipeline(SUM) as pipeline:
+        for is_warm in (False, True):
+            data.copy_(second)
+            array = data if library == "torch" else cupy.from_dlpack(data)
+            torch.cuda.synchronize()
+            with torch.cuda.stream(writer):
+                stall()
+                data.copy_(first)
+            with on(writer):
+                pipeline.push(array, COILS)
+            with on(reader):
+                image = (torch if library == "torch" else cupy).from_dlpack(pipeline.pull())
+            assert not (is_warm and writer.query())
+
+            # The pipeline goes on to new frames while the reader has yet to read this one.
+            with on(reader), torch.cuda.stream(reader):
+                image = torch.from_dlpack(image)
+                early.copy_(image)
+                stall()
+                late.copy_(image)
+            del image
+            for _ in range(6):
+                pipeline.push(second, COILS)
+                assert np.array_equal(pipeline.pull(), coils(2).sum(0))
+            torch.cuda.synchronize()
+            assert np.array_equal([early.cpu().numpy(), late.cpu().numpy()], [coils(1).sum(0)] * 2)
+
+
+def test_an_array_may_outlive_its_stream(img, gpu):
+    cupy, _ = gpu
+
+    def settles_at(level):
+        deadline = time.monotonic() + 5
+        while count(img, DEVICE_BYTES) > level and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return count(img, DEVICE_BYTES) <= level
+
+    gc.collect()
+    before = count(img, DEVICE_BYTES)
+    with cupy.cuda.Stream(non_blocking=True):
+        image = cupy.from_dlpack(img.run(SUM, cupy.asarray(coils()), COILS))
+    assert np.array_equal(image.get(), coils().sum(0)) and count(img, DEVICE_BYTES) > before
+    del image
+    assert settles_at(before)
