@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Draws a frame as large as fits, with rulers in millimetres if its geometry is known. */
+#pragma once
+
+#include "engine.h"
+
+#include <gtk/gtk.h>
+
+void canvas_draw (GtkWidget *widget, cairo_t *cr, const Frame *frame);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The pipeline for a source and the user's settings, with the controls that go with it. */
+#pragma once
+
+#include "controls.h"
+#include "source.h"
+
+/* Where a picture's two edges lie along an axis, in metres. They are equal if that is unknown. */
+typedef struct {
+  gdouble start, end;
+} Extent;
+
+/* The line is cut in two, so that a change of display needs no new reconstruction. */
+typedef struct {
+  Line *reader; /* from the source to the arrays, or to decoded video */
+  Line *painter; /* from there to the picture */
+  Controls controls;
+  gsize entry; /* which image of a batch to paint */
+  gint64 stride,
+      last; /* in source buffers: from one picture to the next, and the last one's start */
+  gdouble rate; /* pictures a second */
+  Extent across, down;
+} Recipe;
+
+#define RECIPE_ENDLESS G_MAXINT32 /* `last`, for a film of unknown length */
+
+/* `arrays` are the caps that the reader gives. Until they are known, there is no painter. */
+Recipe *recipe_new (const Survey *survey, const GstCaps *arrays, Settings *settings);
+void recipe_free (Recipe *recipe);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recipe, recipe_free)
+
+/* The gst-launch-1.0 command that shows the same. */
+gchar *recipe_to_command (const Recipe *recipe, const Survey *survey);
+/* The line that writes one pass of the reader's arrays to a file. */
+Line *recipe_to_recording (const Recipe *recipe, const Survey *survey, const gchar *path);

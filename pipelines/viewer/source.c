@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Finds out what a file holds, by reading its first frame. */
+
+#include "source.h"
+
+#include "layout.h"
+
+#include <gio/gio.h>
+#include <json-glib/json-glib.h>
+#include <math.h>
+#include <string.h>
+
+#define USUAL_RATE 30
+#define USUAL_SOUND_SPEED 1540
+
+const Phantom phantoms[] = {
+  { "ultrasound", "Ultrasound B-mode", 30 },
+  { "ultrasound-volume", "Ultrasound volume", 48 },
+  { "ultrasound-flow", "Blood flow", 32, 8 },
+  { "kspace", "Multi-coil MRI", 30 },
+  { "points", "Hologram", 120 },
+  { "speckle", "Speckle", 60 },
+  { NULL },
+};
+
+const Phantom *
+phantom_find (const gchar *pattern)
+{
+  for (const Phantom *phantom = phantoms; phantom->pattern; phantom++)
+    if (g_str_equal (phantom->pattern, pattern))
+      return phantom;
+  return NULL;
+}
+
+static gchar *
+copy_if_given (const gchar *text)
+{
+  return text && *text ? g_strdup (text) : NULL;
+}
+
+Source *
+source_new (const Source *fields)
+{
+  Source *source = g_atomic_rc_box_new (Source);
+
+  *source =
+      (Source){ fields->phantom, g_strdup (fields->location), copy_if_given (fields->variable),
+        copy_if_given (fields->axes), copy_if_given (fields->acquisition) };
+  return source;
+}
+
+Source *
+source_ref (Source *source)
+{
+  return g_atomic_rc_box_acquire (source);
+}
+
+static void
+clear_source (gpointer data)
+{
+  Source *source = data;
+
+  g_free (source->location);
+  g_free (source->variable);
+  g_free (source->axes);
+  g_free (source->acquisition);
+}
+
+void
+source_unref (Source *source)
+{
+  g_atomic_rc_box_release_full (source, clear_source);
+}
+
+gchar *
+source_get_title (const Source *source)
+{
+  return source->phantom ? g_strconcat (source->phantom->title, " phantom", NULL)
+                         : g_filename_display_basename (source->location);
+}
+
+static Line *
+array_line (const Source *source)
+{
+  Line *line = line_new ();
+
+  line_add_element (line, source->phantom ? "arraytestsrc" : "arrayfilesrc");
+  if (source->phantom) {
+    line_add_property (line, "pattern", source->phantom->pattern);
+    line_add_number (line, "batch", source->phantom->batch);
+  }
+  line_add_property (line, "location", source->location);
+  line_add_property (line, "variable", source->variable);
+  line_add_property (line, "axes", source->axes);
+  return line;
+}
+
+static Line *
+video_line (const Source *source)
+{
+  Line *line = line_new ();
+
+  line_add_element (line, "filesrc");
+  line_add_property (line, "location", source->location);
+  line_add_element (line, "decodebin");
+  return line;
+}
+
+static void
+measure_time (Survey *survey, Stage *stage)
+{
+  const GstClockTime duration = stage_get_duration (stage);
+
+  if (!gst_structure_get_fraction (gst_caps_get_structure (survey->caps, 0), "framerate",
+          &survey->rate_n, &survey->rate_d) ||
+      survey->rate_n == 0) {
+    survey->rate_n = USUAL_RATE;
+    survey->rate_d = 1;
+  }
+  if (survey->source->phantom)
+    survey->buffers = survey->source->phantom->buffers;
+  else if (GST_CLOCK_TIME_IS_VALID (duration))
+    survey->buffers = (gint64) gst_util_uint64_scale_round (
+        duration, survey->rate_n, survey->rate_d * GST_SECOND);
+
+  /* A picture has no duration, and neither have some films. */
+  if (survey->buffers == 0) {
+    g_autoptr (GstSample) second = stage_pull (stage, NULL);
+    survey->buffers = second ? 0 : 1;
+  }
+}
+
+/* Takes `line`. */
+static GstSample *
+read_first (Survey *survey, Line *line, const gchar *caps, const Watcher *watcher, GError **error)
+{
+  g_clear_pointer (&survey->line, g_ptr_array_unref);
+  survey->line = line;
+
+  g_autoptr (Stage) stage = stage_new (line, caps, watcher, error);
+  GstSample *sample = stage ? stage_pull (stage, error) : NULL;
+  if (sample) {
+    survey->caps = gst_caps_ref (gst_sample_get_caps (sample));
+    measure_time (survey, stage);
+  } else if (!*error) {
+    g_set_error (error, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED, "%s holds no frames",
+        survey->source->location);
+  }
+  return sample;
+}
+
+/* The source's errors name the property that would help. */
+static void
+turn_into_question (const Source *source, GError *error)
+{
+  const gboolean is_setting =
+      g_error_matches (error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS);
+
+  if (strstr (error->message, "the variable property") ||
+      (is_setting && g_str_has_prefix (error->message, "variable=")))
+    error->code = QUESTION_VARIABLE;
+  else if (strstr (error->message, "axes property") || (is_setting && source->axes))
+    error->code = QUESTION_AXES;
+  else
+    return;
+  error->domain = QUESTION;
+}
+
+static gboolean
+is_named_as_array (const gchar *location)
+{
+  return g_regex_match_simple ("\\.(npy|cfl|hdr|mat|h5|hdf5|mrd|uff|nii|img|gz|ply)$", location,
+      G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* A file that is neither an array nor video gets the error of the reader that it was meant for. */
+static GstSample *
+read_array_or_video (Survey *survey, const Watcher *watcher, GError **error)
+{
+  const Source *source = survey->source;
+  g_autoptr (GError) as_array = NULL, as_video = NULL;
+  GstSample *sample = read_first (survey, array_line (source), ARRAY_CAPS, watcher, &as_array);
+
+  if (!sample && source->location && as_array->domain == GST_STREAM_ERROR &&
+      !is_named_as_array (source->location))
+    sample = read_first (survey, video_line (source), "video/x-raw", watcher, &as_video);
+  if (sample)
+    return sample;
+  turn_into_question (source, as_array);
+  if (!as_video || as_array->domain == QUESTION ||
+      g_error_matches (as_video, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND))
+    g_propagate_error (error, g_steal_pointer (&as_array));
+  else
+    g_propagate_prefixed_error (
+        error, g_steal_pointer (&as_video), "%s cannot be played as video: ", source->location);
+  return NULL;
+}
+
+/* Caps do not tell k-space from images. K-space has much of its energy in the middle eighth of x
+ * and y, which is under 2% of the area; undersampling leaves half its samples or more at zero. */
+static void
+guess_from_samples (Survey *survey, GstSample *sample)
+{
+  const gint width = layout_get_size (survey->caps, "x");
+  const gint height = layout_get_size (survey->caps, "y");
+  gdouble energy = 0, central = 0;
+  gsize zeros = 0;
+  GstMapInfo map;
+
+  if (!layout_says (survey->caps, "type", "complex64") || !layout_ends_with (survey->caps, "y:x") ||
+      layout_is_ultrasound (survey->caps) ||
+      !gst_buffer_map (gst_sample_get_buffer (sample), &map, GST_MAP_READ))
+    return;
+  const gsize count = map.size / (2 * sizeof (float));
+  const float *value = (const float *) map.data;
+  for (gsize row = 0; row < count / width; row++) {
+    const gboolean is_central = ABS ((gint) (row % height) - height / 2) <= height / 16;
+
+    for (gint x = 0; x < width; x++, value += 2) {
+      const gdouble power = (gdouble) value[0] * value[0] + (gdouble) value[1] * value[1];
+      if (!isfinite (power))
+        continue;
+      energy += power;
+      central += is_central && ABS (x - width / 2) <= width / 16 ? power : 0;
+      zeros += power == 0;
+    }
+  }
+  gst_buffer_unmap (gst_sample_get_buffer (sample), &map);
+  survey->is_kspace = central > 0.25 * energy;
+  survey->is_undersampled = survey->is_kspace && (gdouble) zeros > 0.4 * (gdouble) count;
+}
+
+/* Any other fault of the acquisition is left for the beamformer to explain. */
+static gboolean
+read_sound_speed (Survey *survey, GError **error)
+{
+  const gchar *path = survey->source->acquisition;
+  const gchar *text =
+      gst_structure_get_string (gst_caps_get_structure (survey->caps, 0), "acquisition");
+  g_autoptr (JsonParser) parser = json_parser_new ();
+
+  if (!path && !text) {
+    g_set_error (error, QUESTION, QUESTION_ACQUISITION,
+        "%s holds channel data, but does not say how they were recorded. Choose the JSON file that "
+        "describes the probe and the transmits.",
+        survey->source->location);
+    return FALSE;
+  }
+  survey->sound_speed = USUAL_SOUND_SPEED;
+  JsonNode *root = (path ? json_parser_load_from_file (parser, path, NULL)
+                         : json_parser_load_from_data (parser, text, -1, NULL))
+      ? json_parser_get_root (parser)
+      : NULL;
+  JsonNode *speed = root && JSON_NODE_HOLDS_OBJECT (root)
+      ? json_object_get_member (json_node_get_object (root), "sound-speed")
+      : NULL;
+  if (speed && JSON_NODE_HOLDS_VALUE (speed) && json_node_get_double (speed) > 0)
+    survey->sound_speed = json_node_get_double (speed);
+  return TRUE;
+}
+
+static gboolean
+choose_kind (Survey *survey, GError **error)
+{
+  const GstCaps *caps = survey->caps;
+  const gboolean is_complex = layout_says (caps, "type", "complex64");
+
+  if (!layout_has (caps, "axes")) {
+    survey->kind = KIND_VIDEO;
+  } else if (layout_ends_with (caps, "transmit:channel:sample") ||
+      layout_ends_with (caps, "transmit:channel:sample:iq")) {
+    survey->kind = KIND_CHANNELS;
+    return read_sound_speed (survey, error);
+  } else if (layout_ends_with (caps, "point:field")) {
+    survey->kind = KIND_POINTS;
+  } else if (is_complex &&
+      (layout_ends_with (caps, "coil:y:x") || layout_ends_with (caps, "coil:z:y:x"))) {
+    survey->kind = KIND_COILS;
+  } else if (layout_ends_with (caps, "y:x") || layout_ends_with (caps, "z:x")) {
+    survey->kind = is_complex && layout_has (caps, "wavelengths") ? KIND_FIELD : KIND_IMAGE;
+  } else {
+    g_autofree gchar *layout = layout_describe (caps);
+    g_set_error (error, QUESTION, QUESTION_AXES,
+        "%s holds %s; expected axes that end in y:x, transmit:channel:sample or point:field",
+        survey->source->location, layout);
+    return FALSE;
+  }
+  return TRUE;
+}
+
+Survey *
+survey_new (Source *source, const Watcher *watcher, GError **error)
+{
+  g_autoptr (Survey) survey = g_atomic_rc_box_new0 (Survey);
+
+  survey->source = source_ref (source);
+  g_autoptr (GstSample) sample = read_array_or_video (survey, watcher, error);
+  if (!sample || !choose_kind (survey, error))
+    return NULL;
+  guess_from_samples (survey, sample);
+  return g_steal_pointer (&survey);
+}
+
+Survey *
+survey_ref (Survey *survey)
+{
+  return g_atomic_rc_box_acquire (survey);
+}
+
+static void
+clear_survey (gpointer data)
+{
+  Survey *survey = data;
+
+  source_unref (survey->source);
+  g_clear_pointer (&survey->line, g_ptr_array_unref);
+  gst_clear_caps (&survey->caps);
+}
+
+void
+survey_unref (Survey *survey)
+{
+  g_atomic_rc_box_release_full (survey, clear_survey);
+}

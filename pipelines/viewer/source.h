@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A file or a phantom, and what a look at its first frame finds. Neither changes once it is made,
+ * so threads share them by reference. */
+#pragma once
+
+#include "stage.h"
+
+typedef struct {
+  const gchar *pattern, *title;
+  gint buffers; /* until its motion repeats */
+  gint batch;
+} Phantom;
+
+/* Ends with an empty row. */
+extern const Phantom phantoms[];
+const Phantom *phantom_find (const gchar *pattern);
+
+typedef struct {
+  const Phantom *phantom; /* or else a file: */
+  gchar *location;
+  gchar *variable, *axes, *acquisition; /* what the file cannot say; each may be NULL */
+} Source;
+
+/* Copies `fields`, with NULL for their empty strings. */
+Source *source_new (const Source *fields);
+Source *source_ref (Source *source);
+void source_unref (Source *source);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Source, source_unref)
+gchar *source_get_title (const Source *source);
+
+typedef enum { KIND_CHANNELS, KIND_COILS, KIND_POINTS, KIND_FIELD, KIND_IMAGE, KIND_VIDEO } Kind;
+
+typedef struct {
+  Source *source;
+  Kind kind;
+  Line *line; /* the elements that read it */
+  GstCaps *caps;
+  gint rate_n, rate_d; /* buffers a second */
+  gint64 buffers; /* 0 if that is not known */
+  gdouble sound_speed; /* of channel data, as recorded */
+  gboolean is_kspace, is_undersampled; /* guesses from the samples */
+} Survey;
+
+/* Errors of this domain ask the user for one of a Source's fields. */
+#define QUESTION (g_quark_from_static_string ("viewer-question"))
+typedef enum { QUESTION_VARIABLE, QUESTION_AXES, QUESTION_ACQUISITION } Question;
+
+Survey *survey_new (Source *source, const Watcher *watcher, GError **error);
+Survey *survey_ref (Survey *survey);
+void survey_unref (Survey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Survey, survey_unref)

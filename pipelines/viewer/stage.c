@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Waits for a pipeline's samples, and turns what its bus says into errors and warnings. */
+
+#include "stage.h"
+
+#include <gio/gio.h>
+#include <gst/app/app.h>
+
+#define PATIENCE (20 * GST_MSECOND) /* between two looks at the bus and the watcher */
+
+struct Stage {
+  Line *line;
+  GstElement *pipeline, *first, *sink;
+  const Watcher *watcher;
+  const gchar *backend;
+  GError *error;
+};
+
+static void
+note_backend (Stage *stage, GstObject *element)
+{
+  GParamSpec *spec = g_object_class_find_property (G_OBJECT_GET_CLASS (element), "active-backend");
+  gint backend;
+
+  g_object_get (element, spec->name, &backend, NULL);
+  stage->backend = g_enum_get_value (G_PARAM_SPEC_ENUM (spec)->enum_class, backend)->value_nick;
+}
+
+/* The first error is the cause, and later ones follow from it. */
+static void
+read_bus (Stage *stage)
+{
+  GstMessage *next;
+
+  while ((next = gst_bus_pop (GST_ELEMENT_BUS (stage->pipeline)))) {
+    g_autoptr (GstMessage) message = next;
+    g_autoptr (GError) warning = NULL;
+
+    if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && !stage->error) {
+      gst_message_parse_error (message, &stage->error, NULL);
+    } else if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_WARNING) {
+      gst_message_parse_warning (message, &warning, NULL);
+      stage->watcher->warn (warning->message, stage->watcher->data);
+    } else if (gst_message_has_name (message, "cudaimaging-backend")) {
+      note_backend (stage, GST_MESSAGE_SRC (message));
+    }
+  }
+}
+
+static Line *
+add_sink (const Line *line)
+{
+  Line *whole = line_new ();
+
+  line_extend (whole, line);
+  line_add_element (whole, "appsink");
+  return whole;
+}
+
+Stage *
+stage_new (const Line *line, const gchar *caps, const Watcher *watcher, GError **error)
+{
+  g_autoptr (Stage) stage = g_new0 (Stage, 1);
+  g_autoptr (GstCaps) wanted = gst_caps_from_string (caps);
+
+  stage->watcher = watcher;
+  stage->line = add_sink (line);
+  stage->pipeline = line_to_pipeline (stage->line, error);
+  if (!stage->pipeline)
+    return NULL;
+  stage->first = line_get_first (stage->pipeline);
+  stage->sink = line_get_last (stage->pipeline);
+  g_object_set (stage->sink, "caps", wanted, "sync", FALSE, "max-buffers", 1, "enable-last-sample",
+      FALSE, NULL);
+  if (gst_element_set_state (stage->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE)
+    return g_steal_pointer (&stage);
+
+  read_bus (stage);
+  if (stage->error)
+    g_propagate_error (error, g_steal_pointer (&stage->error));
+  else
+    g_set_error (error, GST_CORE_ERROR, GST_CORE_ERROR_STATE_CHANGE, "The pipeline did not start");
+  return NULL;
+}
+
+void
+stage_free (Stage *stage)
+{
+  if (stage->pipeline)
+    gst_element_set_state (stage->pipeline, GST_STATE_NULL);
+  gst_clear_object (&stage->first);
+  gst_clear_object (&stage->sink);
+  gst_clear_object (&stage->pipeline);
+  g_clear_error (&stage->error);
+  g_ptr_array_unref (stage->line);
+  g_free (stage);
+}
+
+LineChange
+stage_adjust (Stage *stage, Line *line)
+{
+  Line *whole = add_sink (line);
+  const LineChange change = line_adjust_pipeline (whole, stage->line, stage->pipeline);
+
+  g_ptr_array_unref (stage->line);
+  stage->line = whole;
+  return change;
+}
+
+void
+stage_push (Stage *stage, GstSample *sample)
+{
+  gst_app_src_push_sample (GST_APP_SRC (stage->first), sample);
+}
+
+GstSample *
+stage_pull (Stage *stage, GError **error)
+{
+  GstAppSink *sink = GST_APP_SINK (stage->sink);
+
+  do {
+    GstSample *sample = gst_app_sink_try_pull_sample (sink, PATIENCE);
+    const gboolean has_ended = !sample && gst_app_sink_is_eos (sink);
+
+    read_bus (stage);
+    if (sample)
+      return sample;
+    if (stage->error) {
+      g_propagate_error (error, g_error_copy (stage->error));
+      return NULL;
+    }
+    if (has_ended)
+      return NULL;
+  } while (!stage->watcher->gives_up (stage->watcher->data));
+  g_set_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "Cancelled");
+  return NULL;
+}
+
+gboolean
+stage_seek (Stage *stage, GstClockTime time)
+{
+  return gst_element_seek_simple (stage->pipeline, GST_FORMAT_TIME,
+      GST_SEEK_FLAG_FLUSH | GST_SEEK_FLAG_ACCURATE, (gint64) time);
+}
+
+GstClockTime
+stage_get_duration (Stage *stage)
+{
+  gint64 duration;
+
+  return gst_element_query_duration (stage->pipeline, GST_FORMAT_TIME, &duration)
+      ? (GstClockTime) duration
+      : GST_CLOCK_TIME_NONE;
+}
+
+const gchar *
+stage_get_backend (const Stage *stage)
+{
+  return stage->backend;
+}
