@@ -113,6 +113,7 @@ void
 gst_img_parser_set_scan (GstImgParser *self, const GstImgScan *scan)
 {
   gst_img_buffer_set_scan (private_of (self)->output, scan);
+  gst_img_scan_check_route (scan, GST_ELEMENT (self));
 }
 
 gboolean

@@ -2,6 +2,8 @@
 
 #include "common/gstimgscan.h"
 
+#include "common/gstimgtransform.h"
+
 GstImgLines *
 gst_img_lines_new_like (const GstImgInfo *info, GError **error)
 {
@@ -106,12 +108,18 @@ meta_info (void)
   return g_once (&once, register_meta, NULL);
 }
 
+static gboolean
+says_something (const GstImgScan *scan)
+{
+  return scan->noise || scan->calibration || scan->slice || scan->measurement;
+}
+
 void
 gst_img_buffer_set_scan (GstBuffer *buffer, const GstImgScan *scan)
 {
   GstMeta *meta = gst_buffer_get_meta (buffer, meta_info ()->api);
 
-  if (!meta && (scan->noise || scan->calibration || scan->slice || scan->measurement))
+  if (!meta && says_something (scan))
     meta = gst_buffer_add_meta (buffer, meta_info (), NULL);
   if (meta)
     gst_img_scan_set (&((ScanMeta *) meta)->scan, scan);
@@ -124,4 +132,37 @@ gst_img_buffer_get_scan (GstBuffer *buffer)
   const ScanMeta *meta = (ScanMeta *) gst_buffer_get_meta (buffer, meta_info ()->api);
 
   return meta ? &meta->scan : &nothing;
+}
+
+/* Follows a source pad through queues, tees and bins. A transform of ours ends the search, since it
+ * either uses the scan up or makes this check itself. */
+static gboolean
+leads_to_payloader (GstPad *pad, gpointer unused)
+{
+  g_autoptr (GstPad) peer = gst_pad_get_peer (pad);
+  g_autoptr (GstElement) element = peer ? gst_pad_get_parent_element (peer) : NULL;
+  GstElementFactory *factory = element ? gst_element_get_factory (element) : NULL;
+
+  if (factory && g_str_equal (GST_OBJECT_NAME (factory), "gdppay"))
+    return TRUE;
+  return peer && !GST_IMG_IS_TRANSFORM (element) &&
+      gst_pad_forward (peer, leads_to_payloader, NULL);
+}
+
+void
+gst_img_scan_check_route (const GstImgScan *scan, GstElement *sender)
+{
+  static const gchar checked[] = "gst-img-route-checked";
+
+  if (!says_something (scan) || g_object_get_data (G_OBJECT (sender), checked))
+    return;
+  g_object_set_data (G_OBJECT (sender), checked, sender);
+
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (sender, "src");
+  if (leads_to_payloader (pad, NULL))
+    GST_ELEMENT_WARNING (sender, STREAM, FAILED,
+        ("gdppay drops the noise lines, calibration lines and slice numbers that travel beside MRD "
+         "data, so whitening and coil maps beyond it may be worse; split the pipeline after "
+         "cudacoilsum or cudasense, or send the MRD stream itself to mrdparse"),
+        (NULL));
 }

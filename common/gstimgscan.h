@@ -47,4 +47,8 @@ void gst_img_buffer_set_scan (GstBuffer *buffer, const GstImgScan *scan);
 /* Borrowed, and never NULL. */
 const GstImgScan *gst_img_buffer_get_scan (GstBuffer *buffer);
 
+/* For an element that sends `scan`: posts a warning, once, if its buffers go to gdppay, which would
+ * drop the scan without a word. */
+void gst_img_scan_check_route (const GstImgScan *scan, GstElement *sender);
+
 G_END_DECLS

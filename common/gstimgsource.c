@@ -268,6 +268,7 @@ read_run (GstBaseSrc *base, Run run, GError **error)
       warn_of_hidden_pause (base, run.first + i);
   }
   gst_img_access_end (&access, NULL);
+  gst_img_scan_check_route (&reader->scan, GST_ELEMENT (base));
   return complete ? g_steal_pointer (&buffer) : NULL;
 }
 

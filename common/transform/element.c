@@ -290,6 +290,7 @@ void
 gst_img_transform_set_scan (GstImgTransform *self, const GstImgScan *scan)
 {
   gst_img_buffer_set_scan (private_of (self)->output, scan);
+  gst_img_scan_check_route (scan, GST_ELEMENT (self));
 }
 
 void
