@@ -103,6 +103,7 @@ comparisons = [
   'probes',
   'python',
   'rgbd',
+  'scaling',
   'scanner',
   'sense',
   'srad',
