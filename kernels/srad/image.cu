@@ -13,6 +13,11 @@ template <int ITERATIONS>
 constexpr int STRIP_WIDTH = (WARP - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
 static_assert (IMG_SRAD_FUSED <= QUAD, "the left halo is one quad");
 
+/* A pass of a series can do two iterations, once a preview has found the level of the second: the
+ * first alone, over just the region, summed and not written. */
+constexpr int PAIR = 2;
+static_assert (PAIR < IMG_SRAD_FUSED, "only a series has passes of up to a pair");
+
 /* One lane's columns of one frame. */
 struct Columns {
   float *top;
@@ -51,20 +56,48 @@ struct Columns {
 
 /* What a stretch of rows needs; each allows for all that those before it do. */
 enum Terrain {
-  PLAIN, /* aligned frames, and no iteration at the top or the bottom of the image */
+  /* Aligned frames, and no iteration at the top or the bottom of the image. In a preview, every
+   * result is also one to sum. */
+  PLAIN,
   BORDER,
   GAPS,
 };
 
-/* What one lane writes of a region. */
+/* One lane's results in a region. All of its columns are summed, each apart, and those outside are
+ * dropped at the end, which keeps tests and long chains of additions out of the march. */
 struct Share {
   Span columns;
   int first, end; /* rows */
-  Sums sums;
+  double values[QUAD], squares[QUAD];
+  int counts[QUAD]; /* only where there can be gaps */
+
+  __device__ __forceinline__ void add (const Quad &row, bool gaps)
+  {
+#pragma unroll
+    for (int i = 0; i < QUAD; i++)
+      if (!(gaps && isnan (row.at[i]))) {
+        double value = row.at[i];
+
+        values[i] += value;
+        squares[i] = fma (value, value, squares[i]);
+        counts[i] += gaps;
+      }
+  }
+
+  __device__ __forceinline__ Sums total () const
+  {
+    Sums sums = {};
+
+#pragma unroll
+    for (int i = 0; i < QUAD; i++)
+      if (columns.has (i))
+        sums = sums + Sums{ values[i], squares[i], double (counts[i]) };
+    return sums;
+  }
 };
 
 /* A warp's iterations over its strip, each feeding the next. */
-template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct Strip {
+template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREVIEW> struct Strip {
   /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
   static constexpr int ROWS = 2, LAG = 2 * ITERATIONS;
 
@@ -102,34 +135,37 @@ template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT> struct St
       for (int i = 0; i < ITERATIONS; i++)
         stages[i].advance (rows[r], weights, grid.total,
             plain || (y - 2 * i > 0 && y - 2 * i < grid.height), gaps);
-      for (float &value : rows[r].at)
-        value *= out_gain;
-      to.store_if (
-          unsigned (y - LAG - first) < count, y - LAG, rows[r], plain || is_aligned (pass.to));
-      if (ITERATIONS == 1 && y - LAG >= share.first && y - LAG < share.end)
-        add_quad (share.sums, rows[r], share.columns, gaps);
+      if (ITERATIONS <= PAIR &&
+          ((PREVIEW && plain) || (y - LAG >= share.first && y - LAG < share.end)))
+        share.add (rows[r], gaps);
+      if (!PREVIEW) {
+        for (float &value : rows[r].at)
+          value *= out_gain;
+        to.store_if (
+            unsigned (y - LAG - first) < count, y - LAG, rows[r], plain || is_aligned (pass.to));
+      }
     }
   }
 };
 
-/* SCALED is pass.from.scaled. Unless the region is empty, each warp of a pass of one iteration
- * leaves the sums of what it wrote there. */
-template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT>
+/* SCALED is pass.from.scaled. Unless the region is empty, each warp of a pass of up to a pair
+ * leaves the sums of its results there. */
+template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREVIEW>
 __global__ void
 __launch_bounds__ (MARCHERS, RESIDENT) diffuse_image (const ImgSradGroup group,
     const ImgSradPass pass, const Division division, const ImgSradBox region, Sums *totals)
 {
   const ImgSradGrid &grid = group.grid;
-  Task task = find_task (division, grid.height);
+  Task task = find_task (division);
   if (task.entry >= group.entries)
     return;
 
   int offset = (int (threadIdx.x % WARP) - 1) * QUAD;
-  int x = task.strip * STRIP_WIDTH<ITERATIONS> + offset;
+  int x = division.left + task.strip * STRIP_WIDTH<ITERATIONS> + offset;
   bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
   int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
   int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
-  Strip<ITERATIONS, SCALED, COEFFICIENT> strip = { grid, pass,
+  Strip<ITERATIONS, SCALED, COEFFICIENT, PREVIEW> strip = { grid, pass,
     { pass.from, grid, task.entry, inside_x }, { pass.to, grid, task.entry, inside_x }, task.first,
     writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1,
     { { x, region.first[IMG_SRAD_X], writes ? region.end[IMG_SRAD_X] : 0 },
@@ -146,17 +182,20 @@ __launch_bounds__ (MARCHERS, RESIDENT) diffuse_image (const ImgSradGroup group,
   strip.out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
 #pragma unroll
   for (int i = 0; i < ITERATIONS; i++)
-    strip.stages[i].rule = img_srad_rule (&pass, i, measures.level);
+    strip.stages[i].rule = img_srad_rule (
+        &pass, i, ITERATIONS == PAIR && i > 0 ? measures.next_level : measures.level);
 
   if (measures.gaps)
 #pragma unroll 1
     for (; y < end; y += strip.ROWS)
       strip.template advance<GAPS> (y);
 
-  bool aligned = is_aligned (pass.from) && is_aligned (pass.to);
-  int plain_end = aligned ? min (end, grid.height + 1 - strip.ROWS) : 0;
+  bool aligned = is_aligned (pass.from) && (PREVIEW || is_aligned (pass.to));
+  int plain_first = PREVIEW ? task.first + strip.LAG : strip.LAG - 1;
+  int plain_end =
+      aligned ? min (PREVIEW ? end + 1 - strip.ROWS : end, grid.height + 1 - strip.ROWS) : 0;
   for (; y < end; y += strip.ROWS) {
-    if (y > strip.LAG - 2)
+    if (y >= plain_first)
 #pragma unroll 1
       for (; y < plain_end; y += strip.ROWS)
         strip.template advance<PLAIN> (y);
@@ -164,14 +203,14 @@ __launch_bounds__ (MARCHERS, RESIDENT) diffuse_image (const ImgSradGroup group,
       strip.template advance<BORDER> (y);
   }
   __pipeline_wait_prior (0);
-  if (ITERATIONS == 1 && !is_empty (region))
-    totals[task.index] = warp_total (strip.share.sums, measures.gaps);
+  if (ITERATIONS <= PAIR && !is_empty (region))
+    totals[task.index] = warp_total (strip.share.total (), measures.gaps);
 }
 
 /* A block for each entry, which has `count` totals. */
 __global__ void
-__launch_bounds__ (THREADS) conclude (
-    ImgSradMeasures *measures, const Sums *totals, unsigned count, const ImgSradBox region)
+__launch_bounds__ (THREADS) conclude (ImgSradMeasures *measures, const Sums *totals, unsigned count,
+    const ImgSradBox region, bool preview)
 {
   Sums sums = {};
 
@@ -182,33 +221,49 @@ __launch_bounds__ (THREADS) conclude (
     sums = sums + totals[blockIdx.x * count + i];
   sums = block_total (sums, true);
   if (threadIdx.x == 0)
-    measures[blockIdx.x].level = level_of (sums, region, gaps);
+    (preview ? measures[blockIdx.x].next_level : measures[blockIdx.x].level) =
+        level_of (sums, region, gaps);
 }
 
 template <int ITERATIONS>
 Division
-divide_image (const ImgExec *exec, const ImgSradGroup *group)
+divide_image (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &box)
 {
   return divide_work (
-      exec, group, { STRIP_WIDTH<ITERATIONS>, 3 * ITERATIONS, ITERATIONS == 1 ? 4 : 0.3f });
+      exec, group, box, { STRIP_WIDTH<ITERATIONS>, 3 * ITERATIONS, ITERATIONS <= PAIR ? 4 : 0.3f });
 }
 
 template <int ITERATIONS>
+size_t
+count_totals (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &box)
+{
+  return divide_image<ITERATIONS> (exec, group, box).warps_an_entry ();
+}
+
+/* A pass, which then sets the levels from the region unless that is empty. */
+template <int ITERATIONS, bool PREVIEW = false>
 bool
 launch_image (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass, const ImgSradBox &region)
 {
-  static constexpr decltype (&diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>) kernels[2][2] = {
-    { diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL>,
-        diffuse_image<ITERATIONS, false, IMG_SRAD_EXPONENTIAL> },
-    { diffuse_image<ITERATIONS, true, IMG_SRAD_RATIONAL>,
-        diffuse_image<ITERATIONS, true, IMG_SRAD_EXPONENTIAL> },
-  };
-  Division division = divide_image<ITERATIONS> (exec, group);
+  static constexpr decltype (&diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL, PREVIEW>)
+      kernels[2][2] = {
+        { diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL, PREVIEW>,
+            diffuse_image<ITERATIONS, false, IMG_SRAD_EXPONENTIAL, PREVIEW> },
+        { diffuse_image<ITERATIONS, true, IMG_SRAD_RATIONAL, PREVIEW>,
+            diffuse_image<ITERATIONS, true, IMG_SRAD_EXPONENTIAL, PREVIEW> },
+      };
+  Division division =
+      divide_image<ITERATIONS> (exec, group, PREVIEW ? region : img_srad_whole (&group->grid));
+  Sums *totals = workspace_of (group).sums;
   size_t blocks = img_div_up (division.warps_an_entry () * group->entries, WARPS);
 
   return launch (exec, "SRAD's iterations", kernels[pass->from.scaled][pass->coefficient],
-      unsigned (blocks), MARCHERS, *group, *pass, division, region, workspace_of (group).sums);
+             unsigned (blocks), MARCHERS, *group, *pass, division, region, totals) &&
+      (is_empty (region) ||
+          launch (exec, "SRAD's variance", conclude, group->entries, THREADS, group->measures,
+              static_cast<const Sums *> (totals), unsigned (division.warps_an_entry ()), region,
+              PREVIEW));
 }
 
 } // namespace
@@ -222,17 +277,36 @@ img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPa
                                : launch_image<IMG_SRAD_FUSED> (exec, group, pass, {});
 }
 
+/* A pair repeats an iteration over the strips of the region. It saves a trip through memory, which
+ * is worth less if the cache serves it, or if the image leaves its strips part empty. The shares
+ * are where the two break even on an H200. */
+int
+img_srad_fused_in_image_series_cuda (
+    const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region)
+{
+  Division preview = divide_image<1> (exec, group, *region);
+  double repeated = double (preview.strips) * STRIP_WIDTH<1> * (preview.bottom - preview.top);
+  double pixels = double (group->grid.height) * group->grid.width;
+  double bytes = 2 * sizeof (float) * pixels * group->entries;
+  double fill = double (group->grid.width) / img_round_up (group->grid.width, STRIP_WIDTH<PAIR>);
+  double share =
+      bytes <= exec->l2_bytes ? 0.2 : fill * (bytes <= 1.3 * exec->l2_bytes ? 0.75 : 1.1);
+
+  return repeated <= share * pixels && has_room_for (group, preview.warps_an_entry ()) ? PAIR : 1;
+}
+
 bool
 img_srad_track_image_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series)
 {
-  size_t count = divide_image<1> (exec, group).warps_an_entry ();
-  const Sums *totals = workspace_of (group).sums;
+  ImgSradBox whole = img_srad_whole (&group->grid);
+  size_t totals = series->pass.iterations == PAIR ? count_totals<PAIR> (exec, group, whole)
+                                                  : count_totals<1> (exec, group, whole);
 
   return track_in_passes (
-      exec, group, series, count, [&] (const ImgSradPass &pass, const ImgSradBox &region) {
-        return launch_image<1> (exec, group, &pass, region) &&
-            (is_empty (region) ||
-                launch (exec, "SRAD's variance", conclude, group->entries, THREADS, group->measures,
-                    totals, unsigned (count), region));
+      exec, group, series, totals, [&] (const ImgSradPass &pass, const ImgSradBox &region) {
+        if (pass.iterations < PAIR)
+          return launch_image<1> (exec, group, &pass, region);
+        return launch_image<1, true> (exec, group, &pass, series->region) &&
+            launch_image<PAIR> (exec, group, &pass, region);
       });
 }

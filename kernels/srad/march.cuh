@@ -17,6 +17,7 @@ constexpr int RESIDENT = 3; /* blocks that a multiprocessor holds at least */
 /* The work of a launch: each warp takes one run of rows, of one strip, of one entry. */
 struct Division {
   int strips, runs, run_length;
+  int left, top, bottom; /* where the strips and runs begin, and where the runs end */
 
   __host__ __device__ size_t warps_an_entry () const
   {
@@ -31,15 +32,15 @@ struct Task {
 };
 
 inline __device__ Task
-find_task (const Division &division, int rows)
+find_task (const Division &division)
 {
   /* The shuffle tells the compiler that the whole warp agrees. */
   unsigned index = blockIdx.x * WARPS + __shfl_sync (ALL_LANES, threadIdx.x / WARP, 0);
   Task task = { index };
 
   task.strip = index % division.strips, index /= division.strips;
-  task.first = index % division.runs * division.run_length;
-  task.end = min (task.first + division.run_length, rows);
+  task.first = division.top + index % division.runs * division.run_length;
+  task.end = min (task.first + division.run_length, division.bottom);
   task.entry = index / division.runs;
   return task;
 }
@@ -84,14 +85,15 @@ struct March {
   float stall; /* what a lone warp waits for each cycle that it issues; other warps can fill it */
 };
 
-/* Cuts the rows into the runs that finish soonest. Short runs repeat more work in their lead-in,
- * and long ones leave schedulers with no warp to issue from. */
+/* Cuts the rows of a box into the runs that finish soonest. Short runs repeat more work in their
+ * lead-in, and long ones leave schedulers with no warp to issue from. */
 inline Division
-divide_work (const ImgExec *exec, const ImgSradGroup *group, March march)
+divide_work (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &box, March march)
 {
-  const ImgSradGrid &grid = group->grid;
-  int rows = grid.height;
-  Division best = { int (img_div_up (grid.width, march.strip_width)), 1, rows };
+  int left = box.first[IMG_SRAD_X] / QUAD * QUAD, top = box.first[IMG_SRAD_Y];
+  int rows = box.end[IMG_SRAD_Y] - top;
+  Division best = { int (img_div_up (box.end[IMG_SRAD_X] - left, march.strip_width)), 1, rows, left,
+    top, top + rows };
   size_t strips = size_t (best.strips) * group->entries;
   size_t schedulers = size_t (exec->multiprocessors) * WARPS;
   float least = INFINITY;

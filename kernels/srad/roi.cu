@@ -4,7 +4,7 @@
  *
  * Images that fit in the chip's registers stay there through a whole series, a patch of 120 x 12
  * pixels in each warp. One barrier of the grid an iteration passes on the sums of the region and
- * the rims of the patches. Larger images, and volumes, take a pass for each iteration. */
+ * the rims of the patches. Larger images, and volumes, stream through memory in passes. */
 
 #include "kernels/srad/sums.cuh"
 
@@ -220,20 +220,39 @@ __launch_bounds__ (MOST_WARPS *WARP, 1)
   patch.store (series.pass.to, measures.inverse_gain);
 }
 
+size_t
+count_patches (const ImgSradGrid &grid)
+{
+  return img_div_up (grid.width, WIDTH) * img_div_up (grid.height, HEIGHT);
+}
+
+bool
+fits_on_chip (const ImgExec *exec, const ImgSradGroup *group)
+{
+  return count_patches (group->grid) <=
+      size_t (exec->multiprocessors / group->entries) * MOST_WARPS;
+}
+
 } // namespace
+
+int
+img_srad_fused_in_series_cuda (
+    const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region)
+{
+  return group->grid.depth > 1 || fits_on_chip (exec, group)
+      ? 1
+      : img_srad_fused_in_image_series_cuda (exec, group, region);
+}
 
 bool
 img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series)
 {
-  const ImgSradGrid &grid = group->grid;
-  size_t patches = img_div_up (grid.width, WIDTH) * img_div_up (grid.height, HEIGHT);
-  size_t share = exec->multiprocessors / group->entries;
-
-  if (grid.depth > 1)
+  if (group->grid.depth > 1)
     return img_srad_track_volume_cuda (exec, group, series);
-  if (patches > share * MOST_WARPS)
+  if (!fits_on_chip (exec, group))
     return img_srad_track_image_cuda (exec, group, series);
 
+  size_t patches = count_patches (group->grid), share = exec->multiprocessors / group->entries;
   /* The same number for each of the four schedulers. */
   size_t warps = img_round_up (img_div_up (patches, share), 4);
   auto kernel = series->pass.coefficient == IMG_SRAD_RATIONAL ? track_on_chip<IMG_SRAD_RATIONAL>

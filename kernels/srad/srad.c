@@ -11,6 +11,7 @@
 #define MAX_GROUP_SAMPLES ((size_t) 1 << 26)
 /* Iterations in one launch at most, which keeps it short enough for a GPU that drives a display. */
 #define MAX_SERIES 64
+_Static_assert(MAX_SERIES % IMG_SRAD_FUSED == 0, "only the last series may end in a short pass");
 /* An axis 1000 times coarser than the finest has no effect worth keeping, and weights that were
  * further apart could overflow. */
 #define MIN_WEIGHT 1e-6
@@ -177,17 +178,20 @@ run_pass (ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
 /* All iterations, for a back end that can track the level. Leaves in pass->from their result. */
 static bool
 run_series (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
-    const ImgSradSettings *settings, ImgSradPass *pass, float *out)
+    const ImgSradSettings *settings, int fused, ImgSradPass *pass, float *out)
 {
-  pass->iterations = 1;
-  pass->factor[0] = level_factor (settings, 0);
-  for (int remaining = settings->iterations; remaining > 0 && !img_cancelled (exec);) {
-    int iterations = remaining < MAX_SERIES ? remaining : MAX_SERIES;
+  pass->iterations = fused;
+  for (int i = 0; i < fused; i++)
+    pass->factor[i] = level_factor (settings, i);
+  for (int left = settings->iterations; left > 0 && !img_cancelled (exec);) {
+    int iterations = left < MAX_SERIES ? left : MAX_SERIES;
 
-    remaining -= iterations;
+    left -= iterations;
+    int remaining = (int) img_div_up (left, fused);
     pass->to = frame_before (plan, remaining, out);
     ImgSradSeries series = { *pass, frame_before (plan, remaining + 1, out),
-      frame_before (plan, remaining + 2, out), iterations, settings->region };
+      frame_before (plan, remaining + 2, out), (int) img_div_up (iterations, fused), iterations,
+      settings->region };
     if (!plan->steps->track (exec, group, &series))
       return false;
     pass->from = pass->to;
@@ -199,8 +203,10 @@ static int
 iterations_in_a_pass (const ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
     const ImgSradSettings *settings)
 {
-  if (settings->mode == IMG_SRAD_Q0_ROI || settings->method == IMG_SRAD_METHOD_DPAD)
+  if (settings->method == IMG_SRAD_METHOD_DPAD)
     return 1;
+  if (settings->mode == IMG_SRAD_Q0_ROI)
+    return steps->fused_in_series ? steps->fused_in_series (exec, group, &settings->region) : 1;
   if (group->grid.depth == 1)
     return IMG_SRAD_FUSED;
   return steps->fused_in_volumes ? steps->fused_in_volumes (exec, group) : 1;
@@ -226,7 +232,7 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     return false;
 
   if (settings->mode == IMG_SRAD_Q0_ROI && !dpad && steps->track && settings->iterations > 0) {
-    if (!run_series (exec, plan, group, settings, &pass, buffers->out))
+    if (!run_series (exec, plan, group, settings, fused, &pass, buffers->out))
       return false;
     passes = 0;
   }

@@ -20,6 +20,10 @@ bool img_srad_diffuse_volume_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
 bool img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 int img_srad_fused_in_volumes_cuda (const ImgExec *exec, const ImgSradGroup *group);
+int img_srad_fused_in_series_cuda (
+    const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region);
+int img_srad_fused_in_image_series_cuda (
+    const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region);
 bool img_srad_track_image_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 bool img_srad_track_volume_cuda (

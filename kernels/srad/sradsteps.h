@@ -53,6 +53,7 @@ typedef struct {
   float level; /* z, but for a factor that is known in advance */
   bool gaps; /* whether any sample is not finite */
   int white; /* the brightest level of video */
+  float next_level; /* that of the iteration after, where a back end looks ahead */
 } ImgSradMeasures;
 
 /* Entries of float samples, one after the other. */
@@ -82,9 +83,9 @@ typedef struct {
 
 /* Iterations that each measure their level in the iterate before, by img_srad_variance_level(). */
 typedef struct {
-  ImgSradPass pass; /* the rule of one, from the input of the first to the output of the last */
-  ImgSradFrame odd, even; /* where the samples lie with such a number of them still to come */
-  int iterations; /* 1 or more */
+  ImgSradPass pass; /* the rule of a full one, from the first's input to the last's output */
+  ImgSradFrame odd, even; /* where the samples lie with such a number of passes still to come */
+  int passes, iterations; /* in all; 1 or more */
   ImgSradBox region;
 } ImgSradSeries;
 
@@ -117,6 +118,8 @@ typedef struct {
   bool (*track) (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
   /* The iterations that a pass over these volumes should do. Left out, it is one. */
   int (*fused_in_volumes) (const ImgExec *exec, const ImgSradGroup *group);
+  /* The same for a pass of track(). */
+  int (*fused_in_series) (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region);
 } ImgSradSteps;
 
 /* A table's create() and run(), given the steps. */
@@ -141,15 +144,17 @@ img_srad_row (ImgSradFrame frame, const ImgSradGrid *grid, int entry, int z, int
 }
 
 IMG_INLINE ImgSradPass
-img_srad_series_pass (const ImgSradSeries *series, int iteration)
+img_srad_series_pass (const ImgSradSeries *series, int index)
 {
   ImgSradPass pass = series->pass;
-  int remaining = series->iterations - iteration;
+  int remaining = series->passes - index;
 
-  if (iteration > 0)
+  if (index > 0)
     pass.from = remaining % 2 ? series->odd : series->even;
   if (remaining > 1)
     pass.to = remaining % 2 ? series->even : series->odd;
+  else
+    pass.iterations = series->iterations - index * pass.iterations;
   return pass;
 }
 

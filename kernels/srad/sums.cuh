@@ -116,22 +116,29 @@ level_of_blocks (const Sums *totals, const ImgSradBox &region, bool gaps)
   return level_of (warp_total (sums, gaps), region, gaps);
 }
 
-/* A series, as a call of run (pass, region) for each iteration. That must set the levels from what
+/* Whether each entry can leave so many sums. */
+static inline bool
+has_room_for (const ImgSradGroup *group, size_t totals)
+{
+  return totals * group->entries <= workspace_of (group).most_sums;
+}
+
+/* A series, as a call of run (pass, region) for each pass. That must set the levels from what
  * it writes in the region, unless that is empty, by way of `totals` sums for each entry. */
 template <typename Run>
 static bool
 track_in_passes (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series, size_t totals, Run run)
 {
-  bool has_room = totals * group->entries <= workspace_of (group).most_sums;
+  bool has_room = has_room_for (group, totals);
 
-  for (int i = 0; i < series->iterations; i++) {
+  for (int i = 0; i < series->passes; i++) {
     ImgSradPass pass = img_srad_series_pass (series, i);
 
     if ((i == 0 || !has_room) &&
         !img_srad_measure_variance_cuda (exec, group, pass.from, &series->region))
       return false;
-    if (!run (pass, has_room && i < series->iterations - 1 ? series->region : ImgSradBox{}))
+    if (!run (pass, has_room && i < series->passes - 1 ? series->region : ImgSradBox{}))
       return false;
   }
   return true;

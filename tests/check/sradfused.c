@@ -114,6 +114,10 @@ static const Shape images[] = {
   /* Too much to stay on the chip. */
   { 1, { 1, 2001, 2002 }, 2 }, { 70, { 1, 210, 6 }, 4 }, { 70, { 1, 61, 244 }, 4, { 0, 9, 101 } },
   { 300, { 1, 14, 9 }, 3 }, /* too many warps to leave sums */
+  /* Regions small enough for two iterations a pass. */
+  { 140, { 1, 90, 252 }, 6, { 0, 31, 117 }, { 0, 17, 126 }, { 0, 0, 1 } },
+  { 140, { 1, 91, 247 }, 5, { 0, 80, 202 } }, { 140, { 1, 200, 121 }, 3, { 0 }, { 0, 9, 7 } },
+  { 140, { 1, 40, 122 }, 67, { 0, 3, 5 }, { 0, 7, 100 } }, /* more than one series */
 };
 
 GST_START_TEST (test_images_track_their_region)
