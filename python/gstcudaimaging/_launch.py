@@ -26,7 +26,8 @@ EOS, ERROR, WARNING = 1, 2, 4
 # GST_IMG_VIEW_CAPS, with a preference for the order of colours that Python libraries expect.
 VIEW_CAPS = (
     "application/x-ndarray(memory:CUDALinear); application/x-ndarray; "
-    "video/x-raw(memory:CUDALinear); video/x-raw,format=RGB; video/x-raw"
+    "video/x-raw(memory:CUDALinear),format=RGB; video/x-raw,format=RGB; "
+    "video/x-raw(memory:CUDALinear); video/x-raw"
 )
 
 

@@ -376,13 +376,23 @@ def test_the_manual(img, with_gpu, request, tmp_path, monkeypatch):
 def test_cupy_in_and_pytorch_out_with_no_host_copy(img, gpu, tmp_path):
     cupy, torch = gpu
     line, rf = "cudabeamform3d ! cudasrad", cupy.asarray(echoes())
-    before = count(img, UPLOADS), count(img, DOWNLOADS)
-    result = img.run(line, rf, CHANNELS, {"acquisition": ACQUISITION})
-    tensor = torch.from_dlpack(result)
-    assert (count(img, UPLOADS), count(img, DOWNLOADS)) == before
-    assert tensor.is_cuda and tensor.data_ptr() == cupy.from_dlpack(result).data.ptr
-    del result
-    assert np.array_equal(tensor.cpu().numpy(), launched(line, tmp_path))
+    fields, before = {"acquisition": ACQUISITION}, count(img, DOWNLOADS)
+    with img.Pipeline(line) as pipeline:
+
+        def uploads_for(array):
+            start = count(img, UPLOADS)
+            pipeline.push(array, CHANNELS, fields)
+            tensors.append(torch.from_dlpack(result := pipeline.pull()))
+            assert tensors[-1].data_ptr() == cupy.from_dlpack(result).data.ptr
+            return count(img, UPLOADS) - start
+
+        tensors = []
+        uploads_for(rf)  # the plan's tables
+        assert [uploads_for(array) for array in (rf, rf, echoes())] == [0, 0, 1]
+    tensors.append(torch.from_dlpack(img.run(line, rf, CHANNELS, fields)))
+    assert count(img, DOWNLOADS) == before
+    truth = launched(line, tmp_path)
+    assert all(tensor.is_cuda and np.array_equal(tensor.cpu().numpy(), truth) for tensor in tensors)
     for array in (rf, Legacy(rf), torch.from_dlpack(rf)):
         same = img.run("identity", array, CHANNELS)
         assert torch.from_dlpack(same).data_ptr() == rf.data.ptr
@@ -399,6 +409,9 @@ def test_other_gpu_arrays(img, gpu):
     maps = {"cudacoilsum": {"maps-sample": (array, COILS)}}
     result = img.run("cudacoilsum mode=adjoint", array, COILS, properties=maps)
     assert np.array_equal(np.from_dlpack(result, device="cpu"), (data.conj() * data).sum(0))
+    picture = img.run("cudarender ! video/x-raw(ANY),width=14,height=18", array[0], "y:x")
+    assert np.array_equal(torch.from_dlpack(picture).cpu().numpy(), picture.numpy())
+    assert picture.device == 0 and picture.shape == (18, 14, 3) and picture.numpy().any()
     empty = img.run("identity", cupy.empty((0, 4), np.float32), "point:field")
     assert torch.from_dlpack(empty).shape == (0, 4)
     with pytest.raises(ValueError, match="not contiguous"):
@@ -407,6 +420,7 @@ def test_other_gpu_arrays(img, gpu):
         img.run(SUM, cupy.empty((2, 2, 2)), COILS)
 
 
+@pytest.mark.filterwarnings("ignore:ExternalStream is deprecated")
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_side_streams_are_ordered_without_a_wait(img, gpu, library):
     cupy, torch = gpu
