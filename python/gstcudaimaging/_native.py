@@ -3,9 +3,11 @@
 
 import ctypes
 import functools
+import os
 import weakref
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 SECOND = 10**9
@@ -129,11 +131,25 @@ _IMAGING = {
 }
 
 
+def _find_libgstapp() -> str:
+    """A plugin on GST_PLUGIN_PATH may link a GStreamer other than the system's, and a process can
+    hold only one. So that plugin is loaded first, and libgstapp is taken from beside its choice."""
+    name = "libgstapp-1.0.so.0"
+    folders = os.environ.get("GST_PLUGIN_PATH_1_0", os.environ.get("GST_PLUGIN_PATH", ""))
+    for folder in filter(None, folders.split(os.pathsep)):
+        for plugin in Path(folder).absolute().rglob("libcudaimaging.so"):
+            found = (c_char_p * 4)()  # a Dl_info, which starts with the file's name
+            ctypes.CDLL(None).dladdr(ctypes.CDLL(str(plugin)).gst_init, found)
+            beside = Path(os.fsdecode(found[0] or b"")).with_name(name)
+            return str(beside) if beside.exists() else name
+    return name
+
+
 def _load() -> tuple[ctypes.CDLL, ctypes.CDLL]:
     """Symbols are also found in what a library links. So libgstapp brings GStreamer and GLib, and
     the plugin brings the very libgstcudaimaging that its elements use, wherever that lies."""
     try:
-        gst = declare(ctypes.CDLL("libgstapp-1.0.so.0"), _GSTREAMER)
+        gst = declare(ctypes.CDLL(_find_libgstapp()), _GSTREAMER)
     except (OSError, AttributeError) as error:
         raise ImportError(f"GStreamer 1.22 or later is needed: {error}") from None
     gst.gst_init(None, None)
