@@ -8,13 +8,6 @@
 
 #include <stdlib.h>
 
-/* The end of one stream's latest work on the device copy. */
-typedef struct {
-  GstImgStream stream;
-  GstImgEvent event;
-  gboolean pending; /* later work has yet to be ordered after it */
-} Use;
-
 struct GstImgBlock {
   GstImgDevice *device;
   gsize capacity, size;
@@ -25,14 +18,17 @@ struct GstImgBlock {
   GMutex lock;
   gpointer host, on_device;
   gboolean host_current, device_current;
-  Use write;
-  GArray *reads; /* a Use per stream, as a tee has several readers */
-  /* The latest transfer in each direction, until the host has seen it end. Borrowed from a Use. */
-  GstImgEvent uploading, downloading;
+  /* The work on the device copy: the latest write, and the reads since, of which a tee has several.
+   */
+  GstImgMark *write;
+  GPtrArray *reads;
+  GstImgMark *uploading, *downloading; /* the latest transfer in each direction */
 };
 
+#define WITH_LOCK(block) \
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(block)->lock)
 #define WITH_BLOCK(block) \
-  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(block)->lock); \
+  WITH_LOCK (block); \
   GST_IMG_WITH_DEVICE ((block)->device)
 
 GstImgBlock *
@@ -42,7 +38,7 @@ gst_img_block_new (GstImgDevice *device, gsize capacity)
 
   block->device = gst_img_device_ref (device);
   block->capacity = MAX (capacity, 1);
-  block->reads = g_array_new (FALSE, TRUE, sizeof (Use));
+  block->reads = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_img_mark_unref);
   g_mutex_init (&block->lock);
   return block;
 }
@@ -53,9 +49,10 @@ free_on_gpu (GstImgBlock *block)
   const GstImgCuda *cuda = block->device->cuda;
   GST_IMG_WITH_DEVICE (block->device);
 
-  cuda->free_event (block->write.event);
+  /* A transfer is among these, or comes before the write. */
+  gst_img_mark_await (block->write, NULL);
   for (guint i = 0; i < block->reads->len; i++)
-    cuda->free_event (g_array_index (block->reads, Use, i).event);
+    gst_img_mark_await (block->reads->pdata[i], NULL);
   if (block->on_device && !block->is_borrowed)
     cuda->free (block->on_device, block->capacity);
   if (block->host)
@@ -72,7 +69,10 @@ free_now (gpointer data)
   else
     free (block->host);
   gst_img_device_unref (block->device);
-  g_array_unref (block->reads);
+  g_ptr_array_unref (block->reads);
+  gst_img_mark_unref (block->write);
+  gst_img_mark_unref (block->uploading);
+  gst_img_mark_unref (block->downloading);
   g_mutex_clear (&block->lock);
   if (block->release)
     block->release (block->user_data);
@@ -85,9 +85,9 @@ is_idle (const GstImgBlock *block)
   GST_IMG_WITH_DEVICE (block->device);
 
   for (guint i = 0; i < block->reads->len; i++)
-    if (!block->device->cuda->has_passed (g_array_index (block->reads, Use, i).event))
+    if (!gst_img_mark_has_passed (block->reads->pdata[i]))
       return FALSE;
-  return block->device->cuda->has_passed (block->write.event);
+  return gst_img_mark_has_passed (block->write);
 }
 
 void
@@ -138,46 +138,43 @@ need_host (GstImgBlock *block, GError **error)
       block->device ? block->device->cuda->alloc_pinned : gst_img_host_alloc, "host", error);
 }
 
-static gboolean
-follow (const GstImgBlock *block, GstImgStream stream, const Use *use, GError **error)
-{
-  return !use->pending || use->stream == stream ||
-      block->device->cuda->follow (stream, use->event, error);
-}
-
 /* A reader comes after the last writer, and a writer after the readers too. */
 static gboolean
 order (GstImgBlock *block, GstImgStream stream, gboolean writing, GError **error)
 {
   for (guint i = 0; writing && i < block->reads->len; i++)
-    if (!follow (block, stream, &g_array_index (block->reads, Use, i), error))
+    if (!gst_img_mark_follow (block->reads->pdata[i], stream, error))
       return FALSE;
-  return follow (block, stream, &block->write, error);
+  return gst_img_mark_follow (block->write, stream, error);
 }
 
-static Use *
-read_use (GstImgBlock *block, GstImgStream stream)
+static void
+note_write (GstImgBlock *block, GstImgMark *end)
 {
-  guint i = 0;
-
-  while (i < block->reads->len && g_array_index (block->reads, Use, i).stream != stream)
-    i++;
-  if (i == block->reads->len)
-    g_array_set_size (block->reads, i + 1);
-  return &g_array_index (block->reads, Use, i);
+  g_ptr_array_set_size (block->reads, 0);
+  gst_img_mark_store (&block->write, end);
 }
 
-/* Notes the end of the work that was just queued on `stream`, and returns its event. */
-static GstImgEvent
-mark (GstImgBlock *block, GstImgStream stream, gboolean wrote, GError **error)
+/* A block may be read without end, so the reads that are over are dropped. */
+static void
+note_read (GstImgBlock *block, GstImgMark *end)
 {
-  Use *use = wrote ? &block->write : read_use (block, stream);
+  GPtrArray *reads = block->reads;
 
-  for (guint i = 0; wrote && i < block->reads->len; i++)
-    g_array_index (block->reads, Use, i).pending = FALSE;
-  use->stream = stream;
-  use->pending = block->device->cuda->record (&use->event, stream, error);
-  return use->pending ? use->event : NULL;
+  for (guint i = reads->len; i-- > 0;)
+    if (gst_img_mark_has_passed (reads->pdata[i]))
+      g_ptr_array_remove_index_fast (reads, i);
+  g_ptr_array_add (reads, NULL);
+  gst_img_mark_store ((GstImgMark **) &reads->pdata[reads->len - 1], end);
+}
+
+/* Marks the end of the transfer that was just queued on `stream`. */
+static gboolean
+mark_transfer (GstImgBlock *block, GstImgStream stream, GstImgMark **transfer, GError **error)
+{
+  g_clear_pointer (transfer, gst_img_mark_unref);
+  *transfer = gst_img_mark_new (block->device, stream, error);
+  return *transfer != NULL;
 }
 
 static gboolean
@@ -189,12 +186,14 @@ update_device (GstImgBlock *block, GError **error)
     return FALSE;
   if (block->device_current || !block->host_current)
     return TRUE;
+  GST_IMG_IN_RANGE (device, "upload");
   if (!order (block, device->upload, TRUE, error) ||
-      !device->cuda->upload (device->upload, block->on_device, block->host, block->size, error))
+      !device->cuda->upload (device->upload, block->on_device, block->host, block->size, error) ||
+      !mark_transfer (block, device->upload, &block->uploading, error))
     return FALSE;
-  block->uploading = mark (block, device->upload, TRUE, error);
-  block->device_current = block->uploading != NULL;
-  return block->device_current;
+  note_write (block, block->uploading);
+  block->device_current = TRUE;
+  return TRUE;
 }
 
 static gboolean
@@ -206,18 +205,15 @@ update_host (GstImgBlock *block, GError **error)
     return FALSE;
   if (block->host_current || !block->device_current)
     return TRUE;
+  GST_IMG_IN_RANGE (device, "download");
   if (!order (block, device->download, FALSE, error) ||
-      !device->cuda->download (device->download, block->host, block->on_device, block->size, error))
+      !device->cuda->download (
+          device->download, block->host, block->on_device, block->size, error) ||
+      !mark_transfer (block, device->download, &block->downloading, error))
     return FALSE;
-  block->downloading = mark (block, device->download, FALSE, error);
-  block->host_current = block->downloading != NULL;
-  return block->host_current;
-}
-
-static gboolean
-await_transfer (const GstImgBlock *block, GstImgEvent *transfer, GError **error)
-{
-  return !*transfer || block->device->cuda->await_event (g_steal_pointer (transfer), error);
+  note_read (block, block->downloading);
+  block->host_current = TRUE;
+  return TRUE;
 }
 
 gpointer
@@ -225,10 +221,10 @@ gst_img_block_on_host (GstImgBlock *block, GstMapFlags flags, GError **error)
 {
   WITH_BLOCK (block);
 
-  if (!update_host (block, error) || !await_transfer (block, &block->downloading, error))
+  if (!update_host (block, error) || !gst_img_mark_await (block->downloading, error))
     return NULL;
   if (flags & GST_MAP_WRITE) {
-    if (!await_transfer (block, &block->uploading, error))
+    if (!gst_img_mark_await (block->uploading, error))
       return NULL;
     block->host_current = TRUE;
     block->device_current = FALSE;
@@ -239,28 +235,30 @@ gst_img_block_on_host (GstImgBlock *block, GstMapFlags flags, GError **error)
 gpointer
 gst_img_block_begin (GstImgBlock *block, GstImgStream stream, GstMapFlags flags, GError **error)
 {
-  WITH_BLOCK (block);
+  WITH_LOCK (block);
 
   if (!update_device (block, error) || !order (block, stream, (flags & GST_MAP_WRITE) != 0, error))
     return NULL;
   return block->on_device;
 }
 
-gboolean
-gst_img_block_end (GstImgBlock *block, GstImgStream stream, GstMapFlags flags, GError **error)
+void
+gst_img_block_end (GstImgBlock *block, GstImgMark *end, GstMapFlags flags)
 {
-  WITH_BLOCK (block);
+  WITH_LOCK (block);
 
   if (flags & GST_MAP_WRITE) {
     block->device_current = TRUE;
     block->host_current = FALSE;
+    note_write (block, end);
+  } else {
+    note_read (block, end);
   }
-  return mark (block, stream, (flags & GST_MAP_WRITE) != 0, error) != NULL;
 }
 
 GstImgBlock *
-gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size, GstImgStream stream,
-    GDestroyNotify release, gpointer user_data, GError **error)
+gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size, GstImgMark *written,
+    GDestroyNotify release, gpointer user_data)
 {
   GstImgBlock *block = gst_img_block_new (device, size);
 
@@ -268,12 +266,9 @@ gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size, GstImgStr
   block->is_borrowed = TRUE;
   /* Nothing reads an empty block, but NULL would mean that it has no device copy yet. */
   block->on_device = data ? data : block;
-  if (!gst_img_block_end (block, stream, GST_MAP_WRITE, error)) {
-    free_now (block);
-    return NULL;
-  }
   block->release = release;
   block->user_data = user_data;
+  gst_img_block_end (block, written, GST_MAP_WRITE);
   return block;
 }
 
@@ -290,8 +285,8 @@ gst_img_block_settle (GstImgBlock *block, GError **error)
 {
   WITH_BLOCK (block);
 
-  if (!update_device (block, error) || !await_transfer (block, &block->uploading, error) ||
-      !await_transfer (block, &block->downloading, error))
+  if (!update_device (block, error) || !gst_img_mark_await (block->uploading, error) ||
+      !gst_img_mark_await (block->downloading, error))
     return FALSE;
   g_clear_pointer (&block->host, block->device->cuda->free_pinned);
   block->host_current = FALSE;

@@ -5,16 +5,16 @@
  * other and the host waits only when it wants the bytes. Safe to use from several threads. */
 #pragma once
 
-#include "common/gstimgdevice.h"
+#include "common/gstimgmark.h"
 
 #pragma GCC visibility push(hidden)
 
 typedef struct GstImgBlock GstImgBlock;
 
 GstImgBlock *gst_img_block_new (GstImgDevice *device, gsize capacity);
-/* A block whose device copy is someone else's memory, which the work now on `stream` writes. */
+/* A block whose device copy is someone else's memory, which is valid from `written` on. */
 GstImgBlock *gst_img_block_borrow (GstImgDevice *device, gpointer data, gsize size,
-    GstImgStream stream, GDestroyNotify release, gpointer user_data, GError **error);
+    GstImgMark *written, GDestroyNotify release, gpointer user_data);
 gboolean gst_img_block_is_borrowed (const GstImgBlock *block);
 /* Waits for the work that still uses it. For a borrowed block, another thread does. */
 void gst_img_block_free (GstImgBlock *block);
@@ -26,11 +26,11 @@ void gst_img_block_recycle (GstImgBlock *block, gsize size);
 /* The host copy, brought up to date. GST_MAP_WRITE outdates the other. */
 gpointer gst_img_block_on_host (GstImgBlock *block, GstMapFlags flags, GError **error);
 
-/* The device copy, for work that is then queued on `stream`; gst_img_block_end() follows that. */
+/* The device copy, for work that is then queued on `stream`; gst_img_block_end() is told where that
+ * ends. Both need the context to be current. */
 gpointer gst_img_block_begin (
     GstImgBlock *block, GstImgStream stream, GstMapFlags flags, GError **error);
-gboolean gst_img_block_end (
-    GstImgBlock *block, GstImgStream stream, GstMapFlags flags, GError **error);
+void gst_img_block_end (GstImgBlock *block, GstImgMark *end, GstMapFlags flags);
 
 /* Starts the download that a later gst_img_block_on_host() would need. */
 gboolean gst_img_block_prefetch (GstImgBlock *block, GError **error);

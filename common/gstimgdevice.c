@@ -91,6 +91,7 @@ gst_img_device_new (const GstImgCuda *cuda, GstObject *context, GError **error)
   GstImgDevice *device = g_atomic_rc_box_new0 (GstImgDevice);
   device->cuda = cuda;
   device->context = context;
+  device->spare_events = g_async_queue_new ();
   if (!make_streams (device, error))
     g_clear_pointer (&device, gst_img_device_unref);
   return device;
@@ -120,7 +121,10 @@ close_device (gpointer data)
   device->cuda->free_stream (device->compute);
   device->cuda->free_stream (device->upload);
   device->cuda->free_stream (device->download);
+  for (GstImgEvent event; (event = g_async_queue_try_pop (device->spare_events));)
+    device->cuda->free_event (event);
   device->cuda->pop ();
+  g_async_queue_unref (device->spare_events);
   gst_object_unref (device->context);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
   GstObject *context;
   /* Transfers have streams apart from the kernels', so that all three overlap. */
   GstImgStream compute, upload, download;
+  GAsyncQueue *spare_events; /* for marks */
 } GstImgDevice;
 
 /* Finds a context on GPU `device_id` (-1: any) as the stock CUDA elements do: the one set on the

@@ -92,8 +92,11 @@ release_work (GstImgEngine *engine)
   GST_IMG_WITH_DEVICE (engine->device);
 
   img_exec_release (&engine->exec);
-  for (guint i = 0; engine->device && i < GST_IMG_JOBS_IN_FLIGHT; i++)
-    engine->device->cuda->free_event (g_steal_pointer (&engine->job_ends[i]));
+  engine->queue_end = NULL;
+  for (guint i = 0; i < GST_IMG_JOBS_IN_FLIGHT; i++) {
+    gst_img_mark_await (engine->job_ends[i], NULL);
+    g_clear_pointer (&engine->job_ends[i], gst_img_mark_unref);
+  }
 }
 
 void
@@ -177,6 +180,7 @@ gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *
     return gst_img_fail_format (error, "A buffer has %zu bytes, but %s takes %s%zu", size, wanted,
         varies ? "a multiple of " : "", expected);
   }
+  engine->queue_end = NULL;
   if (pitched ? !gst_img_frames_begin (
                     &engine->frames, engine->device, buffer, GST_MAP_READ, access, error)
               : !gst_img_access_read (access, engine->device, buffer, engine->in_pool, error))
@@ -191,6 +195,10 @@ gst_img_engine_end_read (
 {
   const gboolean is_frame = engine->device && access->memory && !access->device;
 
+  if (engine->queue_end && access->memory) {
+    GST_IMG_WITH_DEVICE (engine->device);
+    gst_img_access_end_at (access, engine->queue_end);
+  }
   return gst_img_access_end (access, error) &&
       (!is_frame || gst_img_frames_keep (&engine->frames, engine->device, buffer, error));
 }
@@ -239,9 +247,8 @@ GstBuffer *
 gst_img_engine_write (GstImgEngine *engine, GstCaps *caps, const GstImgInfo *info,
     GstImgAccess *access, GstImgData *data, GError **error)
 {
-  GstImgEvent oldest = engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT];
-
-  if (engine->device && !engine->device->cuda->await_event (oldest, error))
+  engine->queue_end = NULL;
+  if (!gst_img_mark_await (engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT], error))
     return NULL;
   return gst_img_caps_memory (caps, 0) == GST_IMG_MEMORY_FRAMES
       ? write_frame (engine, caps, info, access, data, error)
@@ -255,13 +262,14 @@ gst_img_engine_commit (
   GstImgDevice *device = engine->device;
   GstImgBlock *block = gst_img_memory_get_block (access->memory);
 
-  if (!gst_img_access_end (access, error))
-    return FALSE;
   if (!device)
-    return TRUE;
-  if (!device->cuda->record (
-          &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT], device->compute, error))
+    return gst_img_access_end (access, error);
+  GstImgMark **end = &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT];
+  gst_img_mark_unref (*end);
+  engine->queue_end = *end = gst_img_mark_new (device, device->compute, error);
+  if (!*end)
     return FALSE;
+  gst_img_access_end_at (access, *end);
   if (!block)
     return gst_img_frames_hand_over (&engine->frames, device, buffer, error);
   return gst_img_caps_memory (caps, 0) != GST_IMG_MEMORY_SYSTEM ||

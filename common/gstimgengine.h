@@ -25,8 +25,9 @@ typedef struct {
   GstImgDevice *device; /* NULL on the CPU; set under the element's object lock */
   ImgExec exec;
   GstAllocator *in_pool, *out_pool;
-  GstImgEvent job_ends[GST_IMG_JOBS_IN_FLIGHT];
+  GstImgMark *job_ends[GST_IMG_JOBS_IN_FLIGHT];
   guint jobs;
+  GstImgMark *queue_end; /* the latest of those, if nothing has been queued since */
   GstImgFrames frames;
 } GstImgEngine;
 

@@ -43,17 +43,19 @@ GstBuffer *
 gst_img_gpu_wrap (GstImgGpu *gpu, gconstpointer data, gsize size, gpointer stream,
     GDestroyNotify release, gpointer user_data, GError **error)
 {
+  const GstImgCuda *cuda = gpu->device->cuda;
   GST_IMG_WITH_DEVICE (gpu->device);
 
-  if (size > 0 && !gpu->device->cuda->reaches (data)) {
-    gst_img_fail_settings (error, "The address %p is not in the memory of GPU %d", data,
+  if (size > 0 && !(cuda->reaches (data) && cuda->reaches ((const guint8 *) data + size - 1))) {
+    gst_img_fail_settings (error, "The %zu bytes at %p are not in the memory of GPU %d", size, data,
         gst_img_device_get_id (gpu->device));
     return NULL;
   }
-  GstImgBlock *block =
-      gst_img_block_borrow (gpu->device, (gpointer) data, size, stream, release, user_data, error);
-  if (!block)
+  g_autoptr (GstImgMark) written = gst_img_mark_new_foreign (gpu->device, stream, error);
+  if (!written)
     return NULL;
+  GstImgBlock *block =
+      gst_img_block_borrow (gpu->device, (gpointer) data, size, written, release, user_data);
   GstBuffer *buffer = gst_buffer_new ();
   gst_buffer_append_memory (buffer, gst_img_pool_wrap (gpu->pool, block, size));
   return buffer;

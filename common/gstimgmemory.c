@@ -99,11 +99,12 @@ map_on_device (GstImgDevice *device, GstImgBlock *block, GstMapFlags flags, GErr
 {
   GST_IMG_WITH_DEVICE (device);
   gpointer data = gst_img_block_begin (block, device->download, flags, error);
+  g_autoptr (GstImgMark) end = data ? gst_img_mark_new (device, device->download, error) : NULL;
 
-  return data && gst_img_block_end (block, device->download, flags, error) &&
-          device->cuda->await_stream (device->download, error)
-      ? data
-      : NULL;
+  if (!end)
+    return NULL;
+  gst_img_block_end (block, end, flags);
+  return gst_img_mark_await (end, error) ? data : NULL;
 }
 
 static gpointer
@@ -160,17 +161,26 @@ begin_access (GstImgAccess *access, GstImgDevice *device, GstMemory *memory, Gst
   return TRUE;
 }
 
-gboolean
-gst_img_access_end (GstImgAccess *access, GError **error)
+void
+gst_img_access_end_at (GstImgAccess *access, GstImgMark *end)
 {
   g_autoptr (GstMemory) memory = g_steal_pointer (&access->memory);
 
-  if (memory && access->device)
-    return gst_img_block_end (
-        gst_img_memory_get_block (memory), access->device->compute, access->map.flags, error);
-  if (memory && access->map.memory)
+  if (memory && access->device && end)
+    gst_img_block_end (gst_img_memory_get_block (memory), end, access->map.flags);
+  else if (memory && access->map.memory)
     gst_memory_unmap (memory, &access->map);
-  return TRUE;
+}
+
+gboolean
+gst_img_access_end (GstImgAccess *access, GError **error)
+{
+  GstImgDevice *device = access->memory ? access->device : NULL;
+  GST_IMG_WITH_DEVICE (device);
+  g_autoptr (GstImgMark) end = device ? gst_img_mark_new (device, device->compute, error) : NULL;
+
+  gst_img_access_end_at (access, end);
+  return !device || end;
 }
 
 /* A copy stays where the original is, so copying a device buffer costs no transfer. */

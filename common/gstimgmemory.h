@@ -47,5 +47,7 @@ gboolean gst_img_access_write (GstImgAccess *access, GstImgDevice *device, GstBu
     GstAllocator *pool, gsize size, GError **error);
 /* Ends either, also after a failure. Does nothing the second time. */
 gboolean gst_img_access_end (GstImgAccess *access, GError **error);
+/* The same, where the caller has marked the end of the work, and the context is current. */
+void gst_img_access_end_at (GstImgAccess *access, GstImgMark *end);
 
 #pragma GCC visibility pop

@@ -284,6 +284,7 @@ fetch_run (GstBaseSrc *base, Run run, GError **error)
   g_autoptr (GstBuffer) buffer = read_run (base, run, error);
   if (!buffer || gst_buffer_get_size (buffer) >= priv->room)
     return g_steal_pointer (&buffer);
+  GST_IMG_IN_RANGE (priv->device, GST_OBJECT_NAME (base));
   if (priv->device &&
       !gst_img_block_settle (gst_img_memory_get_block (gst_buffer_peek_memory (buffer, 0)), error))
     return NULL;

@@ -9,7 +9,7 @@ typedef struct {
   GstBuffer *buffer;
   gsize offset; /* of the data in the buffer */
   GstMapInfo map; /* on the host */
-  GstImgBlock *block; /* on the device */
+  GstMemory *on_device; /* the buffer's, for a view there */
 } View;
 
 static void
@@ -60,7 +60,7 @@ has_plain_pixels (const GstVideoFormatInfo *format, const gint *components)
 
   for (guint i = 0; i < GST_VIDEO_MAX_COMPONENTS && components[i] >= 0; i++)
     needed += bytes * 2 >> format->w_sub[components[i]];
-  return needed <= 2 * (guint) format->pixel_stride[components[0]] &&
+  return needed > 0 && needed <= 2 * (guint) format->pixel_stride[components[0]] &&
       (bytes == 1 || GST_VIDEO_FORMAT_INFO_IS_LE (format)) &&
       !(format->flags & (GST_VIDEO_FORMAT_FLAG_COMPLEX | GST_VIDEO_FORMAT_FLAG_TILED));
 }
@@ -76,12 +76,12 @@ lay_out_video (View *self, gsize size, GError **error)
   gint components[GST_VIDEO_MAX_COMPONENTS];
 
   gst_video_format_info_component (video->finfo, 0, components);
-  const gsize pixel = GST_VIDEO_INFO_COMP_PSTRIDE (video, components[0]);
   if (!has_plain_pixels (video->finfo, components))
     return gst_img_fail_layout (error,
         "Video in the format %s is no array; expected whole bytes or little-endian words",
         GST_VIDEO_INFO_NAME (video));
 
+  const gsize pixel = GST_VIDEO_INFO_COMP_PSTRIDE (video, components[0]);
   self->offset = meta ? meta->offset[0] : 0;
   if (stride < (gssize) pixel * video->width ||
       self->offset + stride * (video->height - 1) + pixel * video->width > size)
@@ -100,10 +100,14 @@ lay_out_video (View *self, gsize size, GError **error)
 static View *
 view_new (GstSample *sample, GError **error)
 {
-  const GstCaps *caps = gst_sample_get_caps (sample);
-  GstBuffer *buffer = gst_sample_get_buffer (sample);
+  const GstCaps *caps = sample ? gst_sample_get_caps (sample) : NULL;
+  GstBuffer *buffer = sample ? gst_sample_get_buffer (sample) : NULL;
   g_autoptr (View) self = g_new0 (View, 1);
 
+  if (!sample) {
+    gst_img_fail_layout (error, "There is no sample: the stream has ended, or has not begun");
+    return NULL;
+  }
   if (!caps || !buffer) {
     gst_img_fail_layout (error, "The sample has no %s", caps ? "buffer" : "caps");
     return NULL;
@@ -134,7 +138,7 @@ device_memory_of (GstBuffer *buffer)
 gint
 gst_img_sample_get_device (GstSample *sample)
 {
-  GstMemory *memory = device_memory_of (gst_sample_get_buffer (sample));
+  GstMemory *memory = sample ? device_memory_of (gst_sample_get_buffer (sample)) : NULL;
 
   return memory ? gst_img_device_get_id (gst_img_memory_get_device (memory)) : -1;
 }
@@ -170,13 +174,26 @@ gst_img_view_on_device (GstSample *sample, gpointer stream, GError **error)
         "CUDA back end, and an appsink whose caps name it");
     return NULL;
   }
-  self->block = gst_img_memory_get_block (memory);
-  const guint8 *base = gst_img_block_begin (self->block, stream, GST_MAP_READ, error);
+  GST_IMG_WITH_DEVICE (gst_img_memory_get_device (memory));
+  const guint8 *base =
+      gst_img_block_begin (gst_img_memory_get_block (memory), stream, GST_MAP_READ, error);
   if (!base)
     return NULL;
+  self->on_device = memory;
   self->view.data = base + memory->offset + self->offset;
   self->view.device_id = gst_img_sample_get_device (sample);
   return &g_steal_pointer (&self)->view;
+}
+
+static void
+end_read (GstMemory *memory, GstImgStream stream)
+{
+  GstImgDevice *device = gst_img_memory_get_device (memory);
+  GST_IMG_WITH_DEVICE (device);
+  g_autoptr (GstImgMark) end = gst_img_mark_new_foreign (device, stream, NULL);
+
+  if (end)
+    gst_img_block_end (gst_img_memory_get_block (memory), end, GST_MAP_READ);
 }
 
 void
@@ -184,7 +201,7 @@ gst_img_view_release (GstImgView *view, gpointer stream)
 {
   View *self = (View *) view;
 
-  if (self->block)
-    gst_img_block_end (self->block, stream, GST_MAP_READ, NULL);
+  if (self->on_device)
+    end_read (self->on_device, stream);
   view_free (self);
 }

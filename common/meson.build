@@ -24,6 +24,7 @@ common_sources = [
   'gstimghost.c',
   'gstimginfo.c',
   'gstimgjson.c',
+  'gstimgmark.c',
   'gstimgmemory.c',
   'gstimgnegotiate.c',
   'gstimgparser.c',

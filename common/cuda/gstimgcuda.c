@@ -139,8 +139,13 @@ static gboolean
 cuda_reaches (gconstpointer data)
 {
   int owner = -1, device = 0;
+  unsigned kind = 0;
 
-  return driver.ask_pointer (&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr) data) ==
+  /* Pinned host memory has an owner too. */
+  return driver.ask_pointer (&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr) data) ==
+      CUDA_SUCCESS &&
+      kind != CU_MEMORYTYPE_HOST &&
+      driver.ask_pointer (&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr) data) ==
       CUDA_SUCCESS &&
       cudaGetDevice (&device) == cudaSuccess && owner == device;
 }
