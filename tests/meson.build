@@ -49,6 +49,7 @@ checks = [
   'sradlaws',
   'sradvideo',
   'transform',
+  'view',
 ]
 foreach name : checks
   program = executable(name, 'check' / name + '.c', dependencies: test_dep)
@@ -76,10 +77,13 @@ if have_cuda
   toolkit = import('fs').parent(find_program('nvcc').full_path()) / '..'
   cupti_dep = cc.find_library('cupti', dirs: [toolkit / 'lib64', toolkit / 'extras/CUPTI/lib64'],
     required: false, disabler: true)
-  foreach name : ['frames', 'sharing']
+  cupti_args = ['-isystem', toolkit / 'extras/CUPTI/include']
+  executable('time-latency', 'bench/time-latency.c', c_args: cupti_args,
+    dependencies: [common_dep, gst_app_dep, cuda_dep, cupti_dep])
+  foreach name : ['embedding', 'frames', 'sharing']
     program = executable(name, 'gpu' / name + '.c',
-      c_args: ['-isystem', toolkit / 'extras/CUPTI/include'],
-      dependencies: [test_dep, gst_cuda_dep, cuda_dep, cupti_dep])
+      c_args: cupti_args,
+      dependencies: [test_dep, gst_app_dep, gst_cuda_dep, cuda_dep, cupti_dep])
     test(name + '-cuda', program, suite: ['cuda', 'check'], depends: plugins, timeout: 300,
       env: test_env + {'GST_IMG_BACKEND': 'cuda'})
   endforeach

@@ -50,3 +50,4 @@ class Case:
     # For video, its caps with their memory. Then `data` is a frame's bytes, and `axes` is not read.
     video: str = ""
     parts: int = 1  # times are reported per part of a buffer, such as per iteration
+    latency: bool = False  # whether single arrays are timed too, on the GPU, beside their kernels

@@ -87,6 +87,23 @@ def time_elements(case: Case, setup: Setup, backend: str, seconds: float) -> Res
     return Result(figures["seconds"], error, peak)
 
 
+def show_latency(name: str, case: Case, folder: Path) -> None:
+    program = BUILD / "tests" / "time-latency"
+    if not program.exists():
+        print(f"{name:24} {'one buffer':14} not built: it needs CUPTI")
+        return
+    source = save(folder / "input.npy", case.data[None], f"time:{case.axes}", case.fields)
+    command = [str(program), f"arrayfilesrc location={source} loop=true ! {case.line}"]
+    environment = {**os.environ, "GST_IMG_BACKEND": "cuda"}
+    figures = json.loads(subprocess.check_output(command, env=environment))
+    latency, kernels, host = (1e6 * figures[key] for key in ("latency", "kernels", "host"))
+    print(
+        f"{name:24} {'one buffer':14} {latency / 1e3:10.4g} {'':9}  {latency - kernels:.1f} us over"
+        f" the {kernels:.1f} us of {figures['launches']:g} kernels; {host:.1f} us on the host",
+        flush=True,
+    )
+
+
 def time_peer(case: Case, peer: Peer, seconds: float) -> Result:
     def each(count: int) -> float:
         start = time.perf_counter()
@@ -131,6 +148,8 @@ def run_workload(name: str, make: Callable[[Setup], Case], options: argparse.Nam
         right = ours.error <= case.limit
         remark = f"{ours.peak_bytes / 1e6:.0f} MB on the device" if ours.peak_bytes else ""
         show(name, options.backend, case, ours, remark if right else f"WRONG: over {case.limit:g}")
+        if case.latency and options.backend == "cuda":
+            show_latency(name, case, setup.folder)
         if options.peers and (options.backend == "cuda") != case.on_cpu:
             run_peers(name, case, ours, options.seconds)
         return right
