@@ -68,6 +68,17 @@ foreach backend : backends
     env: test_env + {'GST_IMG_BACKEND': backend})
 endforeach
 
+stress_program = executable('stress-elements',
+  ['stress/feeder.c', 'stress/limits.c', 'stress/main.c', 'stress/run.c', 'stress/scenarios.c',
+    'stress/subjects.c', 'stress/usage.c'],
+  dependencies: [common_dep, dependency('dl')])
+foreach backend : backends
+  # On the GPU it runs alone, since it judges by the card's free memory.
+  test('stress-' + backend, stress_program, suite: [backend, 'check'], depends: plugins, timeout: 600,
+    is_parallel: backend == 'cpu',
+    env: test_env + {'GST_IMG_BACKEND': backend, 'G_SLICE': 'always-malloc'})
+endforeach
+
 if have_cpu
   test('eigen-cpu', executable('eigen', 'cpu/eigen.c', dependencies: [test_dep, kernels_dep]),
     suite: ['cpu', 'check'], depends: plugins, env: test_env + {'GST_IMG_BACKEND': 'cpu'})
