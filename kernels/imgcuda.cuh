@@ -16,9 +16,12 @@ img_stream (const ImgExec *exec)
 static inline bool
 img_cuda_check (ImgExec *exec, cudaError_t error, const char *what)
 {
-  return error == cudaSuccess ||
-      img_fail (exec, error == cudaErrorMemoryAllocation ? IMG_ERROR_MEMORY : IMG_ERROR_LIBRARY,
-          "CUDA failed in %s: %s", what, cudaGetErrorString (error));
+  if (error == cudaSuccess)
+    return true;
+  /* The runtime remembers it for this thread, which may go on to serve another pipeline. */
+  (void) cudaGetLastError ();
+  return img_fail (exec, error == cudaErrorMemoryAllocation ? IMG_ERROR_MEMORY : IMG_ERROR_LIBRARY,
+      "CUDA failed in %s: %s", what, cudaGetErrorString (error));
 }
 
 /* Whether the launches since the last check were accepted. */
