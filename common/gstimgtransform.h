@@ -29,6 +29,7 @@ typedef struct {
   GstImgData out; /* holds stale data, and never overlaps `in` */
   guint index; /* which of this input's outputs is wanted */
   gboolean was_held; /* the input comes for the second time, after gst_img_transform_hold() */
+  gboolean after_break; /* reset() was due for a flush or a discontinuity, not just for prepare() */
   gpointer padding[GST_PADDING];
 } GstImgJob;
 

@@ -91,6 +91,7 @@ take_input (GstImgTransform *self, GError **error)
   const GstImgTransformClass *klass = GST_IMG_TRANSFORM_GET_CLASS (self);
   Private *priv = private_of (self);
   ImgExec *exec = &priv->engine.exec;
+  const gboolean after_break = priv->needs_reset;
 
   if (priv->needs_prepare) {
     img_exec_release (exec);
@@ -105,7 +106,9 @@ take_input (GstImgTransform *self, GError **error)
     return FALSE;
   priv->needs_reset = FALSE;
 
-  priv->job = (GstImgJob){ .exec = exec, .out.info = priv->out, .was_held = priv->replays };
+  priv->job = (GstImgJob){
+    .exec = exec, .out.info = priv->out, .was_held = priv->replays, .after_break = after_break
+  };
   priv->outputs = 1;
   priv->holds_input = FALSE;
   if (!gst_img_engine_read (

@@ -228,6 +228,13 @@ gst_img_calibration_renew (GstImgCalibration *self)
   }
 }
 
+void
+gst_img_calibration_drop_frames (GstImgCalibration *self)
+{
+  for (guint i = 0; i < gst_img_calibration_count (self); i++)
+    g_clear_pointer (&((Slice *) self->slices->pdata[i])->centre, gst_img_centre_free);
+}
+
 guint
 gst_img_calibration_count (const GstImgCalibration *self)
 {

@@ -44,6 +44,8 @@ gboolean gst_img_calibration_take (
 
 /* After a discontinuity: what came from the data is found again, if the frames to come allow. */
 void gst_img_calibration_renew (GstImgCalibration *self);
+/* After a flush: the frames that were held back are gone, and must not count in an average. */
+void gst_img_calibration_drop_frames (GstImgCalibration *self);
 
 /* How many slices the scan is known to have. */
 guint gst_img_calibration_count (const GstImgCalibration *self);

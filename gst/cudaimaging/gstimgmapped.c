@@ -19,7 +19,7 @@ typedef struct {
 
   GstImgInfo *given_info;
   GstImgCalibration calibration;
-  gboolean is_prepared_anew, has_news;
+  gboolean has_news;
   /* At most one of these is in use. They belong to the ImgExec. */
   GstImgSliceChoice *choice;
   GstImgEstimator *estimator;
@@ -151,7 +151,6 @@ gst_img_mapped_prepare (GstImgMapped *self, ImgExec *exec, const GstImgMapsUse *
 
   priv->choice = NULL;
   priv->estimator = NULL;
-  priv->is_prepared_anew = TRUE;
   if (use->source >= GST_IMG_MAPS_WALSH)
     return prepare_estimation (priv, exec, use, weights, error);
   gst_img_calibration_clear (&priv->calibration);
@@ -192,6 +191,8 @@ gst_img_mapped_take (GstImgTransform *base, const GstImgJob *job, guint *outputs
     return gst_img_slice_choice_follow (priv->choice, job->exec, job->in.info, job->in.scan, error);
   if (!priv->estimator)
     return TRUE;
+  if (job->after_break)
+    gst_img_calibration_renew (&priv->calibration);
   if (!gst_img_calibration_take (&priv->calibration, job, &hold, error))
     return FALSE;
   if (hold) {
@@ -210,14 +211,11 @@ gst_img_mapped_take (GstImgTransform *base, const GstImgJob *job, guint *outputs
 }
 
 static gboolean
-gst_img_mapped_reset (GstImgTransform *base, ImgExec *exec)
+gst_img_mapped_sink_event (GstBaseTransform *base, GstEvent *event)
 {
-  Private *priv = private_of (base);
-
-  if (!priv->is_prepared_anew)
-    gst_img_calibration_renew (&priv->calibration);
-  priv->is_prepared_anew = FALSE;
-  return TRUE;
+  if (GST_EVENT_TYPE (event) == GST_EVENT_FLUSH_STOP)
+    gst_img_calibration_drop_frames (&private_of (base)->calibration);
+  return GST_BASE_TRANSFORM_CLASS (gst_img_mapped_parent_class)->sink_event (base, event);
 }
 
 static gboolean
@@ -246,7 +244,7 @@ gst_img_mapped_class_init (GstImgMappedClass *klass)
   gst_img_settings_install_at (klass, properties, GstImgMapped_private_offset);
   GST_BASE_TRANSFORM_CLASS (klass)->stop = gst_img_mapped_stop;
   transform->take = gst_img_mapped_take;
-  transform->reset = gst_img_mapped_reset;
+  GST_BASE_TRANSFORM_CLASS (klass)->sink_event = gst_img_mapped_sink_event;
   transform->finish = publish;
 }
 
