@@ -23,7 +23,7 @@ make_noise (const GstCaps *caps, guint32 seed)
 {
   g_autoptr (GstImgInfo) info = gst_img_info_from_caps (caps, NULL);
   /* An array too large to make is refused for its caps, before its bytes are looked at. */
-  const gsize bytes = MIN (gst_img_info_bytes (info), 1 << 26);
+  const gsize bytes = MIN (gst_img_info_bytes (info), 1 << 25);
   gpointer data = g_malloc (bytes);
 
   fill_with_noise (data, bytes, !info->is_video && info->type != GST_IMG_TYPE_INT16, seed);

@@ -108,7 +108,7 @@ const Subject subjects[MOST_SUBJECTS] = {
 const Subject greedy_subjects[] = {
   { "cudabeamform3d-buffer", BEAMFORM "y-min=-1e-3 y-max=1e-3 x-size=1000 y-size=1000 z-size=1000",
       COMPLEX "frame:" CHANNELS "4,frame=500" },
-  { "cudadoppler-history", "cudadoppler ensemble=1024", COMPLEX "y:x,y=16384,x=16384" },
+  { "cudasrad-set-up", "cudasrad", REAL "z:y:x,z=8000,y=8000,x=8000" },
   { NULL },
 };
 
