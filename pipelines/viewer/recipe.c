@@ -149,10 +149,7 @@ add_coil_combination (Cook *cook)
   begin_group (cook, "Reconstruction");
   const gboolean is_kspace = ask_if_kspace (cook);
   const gchar *method = controls_choose (cook->controls, "coils", "_Method",
-      is_kspace ? COMBINATIONS "sense=SENSE|each=Each coil" : COMBINATIONS "each=Each coil",
-      is_kspace && cook->survey->is_undersampled && layout_get_size (cook->survey->caps, "coil") > 1
-          ? "sense"
-          : "rss");
+      is_kspace ? COMBINATIONS "sense=SENSE|each=Each coil" : COMBINATIONS "each=Each coil", "rss");
 
   if (g_str_equal (method, "each")) {
     if (is_kspace)
@@ -314,7 +311,7 @@ add_display (Cook *cook, const GstCaps *arrays)
     choose (
         cook, "component", "Show", "magnitude=Magnitude|phase=Phase|real=Real part", "magnitude");
   if (g_str_equal (
-          choose (cook, "scale", "Scal_e", "linear=Linear|db=Decibels", is_echo ? "db" : "linear"),
+          choose (cook, "scale", "S_cale", "linear=Linear|db=Decibels", is_echo ? "db" : "linear"),
           "db"))
     slide (cook, "dynamic-range", "_Dynamic range", (Range){ 5, 100, 1, range, "dB" });
   choose (cook, "colormap", "Colo_ur map",

@@ -198,14 +198,13 @@ read_array_or_video (Survey *survey, const Watcher *watcher, GError **error)
 }
 
 /* Caps do not tell k-space from images. K-space has much of its energy in the middle eighth of x
- * and y, which is under 2% of the area; undersampling leaves half its samples or more at zero. */
+ * and y, which is under 2% of the area. */
 static void
-guess_from_samples (Survey *survey, GstSample *sample)
+guess_kspace (Survey *survey, GstSample *sample)
 {
   const gint width = layout_get_size (survey->caps, "x");
   const gint height = layout_get_size (survey->caps, "y");
   gdouble energy = 0, central = 0;
-  gsize zeros = 0;
   GstMapInfo map;
 
   if (!layout_says (survey->caps, "type", "complex64") || !layout_ends_with (survey->caps, "y:x") ||
@@ -223,12 +222,10 @@ guess_from_samples (Survey *survey, GstSample *sample)
         continue;
       energy += power;
       central += is_central && ABS (x - width / 2) <= width / 16 ? power : 0;
-      zeros += power == 0;
     }
   }
   gst_buffer_unmap (gst_sample_get_buffer (sample), &map);
   survey->is_kspace = central > 0.25 * energy;
-  survey->is_undersampled = survey->is_kspace && (gdouble) zeros > 0.4 * (gdouble) count;
 }
 
 /* Any other fault of the acquisition is left for the beamformer to explain. */
@@ -298,7 +295,7 @@ survey_new (Source *source, const Watcher *watcher, GError **error)
   g_autoptr (GstSample) sample = read_array_or_video (survey, watcher, error);
   if (!sample || !choose_kind (survey, error))
     return NULL;
-  guess_from_samples (survey, sample);
+  guess_kspace (survey, sample);
   return g_steal_pointer (&survey);
 }
 

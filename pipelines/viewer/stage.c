@@ -120,12 +120,13 @@ stage_pull (Stage *stage, GError **error)
   GstAppSink *sink = GST_APP_SINK (stage->sink);
 
   do {
-    GstSample *sample = gst_app_sink_try_pull_sample (sink, PATIENCE);
+    g_autoptr (GstSample) sample = gst_app_sink_try_pull_sample (sink, PATIENCE);
     const gboolean has_ended = !sample && gst_app_sink_is_eos (sink);
 
     read_bus (stage);
+    /* On a flush, appsink writes to the sample that it gave out last. */
     if (sample)
-      return sample;
+      return gst_sample_copy (sample);
     if (stage->error) {
       g_propagate_error (error, g_error_copy (stage->error));
       return NULL;

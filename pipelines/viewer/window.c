@@ -461,6 +461,8 @@ static void
 on_destroy (GtkWidget *toplevel, Window *window)
 {
   window->toplevel = NULL;
+  /* The window goes at once, even if the player first has to finish opening a large file. */
+  gdk_display_flush (gdk_display_get_default ());
   g_clear_pointer (&window->player, player_free);
 }
 
