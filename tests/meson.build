@@ -127,13 +127,16 @@ comparisons = [
   'variables',
   'verasonics',
 ]
+if gtk_dep.found()
+  comparisons += 'viewer'
+endif
 # Python is looked up when the tests run, so that a virtual environment can supply it.
 env_program = find_program('env')
 foreach name : comparisons
   foreach backend : backends
     test('compare-' + name + '-' + backend, env_program,
       args: ['python3', '-m', 'pytest', '-q', '-rs', 'tests/compare/test_@0@.py'.format(name)],
-      workdir: meson.project_source_root(), suite: [backend, name in ['bench', 'lines'] ? 'manual' : 'compare'],
+      workdir: meson.project_source_root(), suite: [backend, name in ['bench', 'lines', 'viewer'] ? 'manual' : 'compare'],
       depends: plugins,
       timeout: 600, env: test_env + {'GST_IMG_BACKEND': backend})
   endforeach

@@ -1,0 +1,255 @@
+"""The viewer in a real window: keys and the mouse go in, and the screen is read."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.desktop import CANVAS, VIEWER, User, virtual_display
+from support.launching import launch, save
+
+SIZE = 64
+
+
+@pytest.fixture(scope="module")
+def display():
+    for program in (VIEWER, "Xvfb", "xdotool", "xclip"):
+        if not shutil.which(program):
+            pytest.skip(f"there is no {program}")
+    with virtual_display() as name:
+        yield name
+
+
+@pytest.fixture
+def start(display, tmp_path):
+    """Starts viewers one after another. Each must still be able to quit."""
+    users = []
+
+    def start_viewer(*arguments):
+        if users:
+            users[-1].quit()
+        users.append(User(display, tmp_path, *arguments))
+        return users[-1]
+
+    try:
+        yield start_viewer
+        users[-1].quit()
+    finally:
+        for user in users:
+            user.viewer.kill()
+
+
+def gauge(number):
+    """A picture that shows a number: its top is white, and so many sixteenths of its bottom."""
+    image = np.ones((SIZE, SIZE), np.float32)
+    image[SIZE // 2 :, number * SIZE // 16 :] = 0.01
+    return image
+
+
+def gauges(*shape):
+    return np.reshape([gauge(n + 1) for n in range(np.prod(shape))], (*shape, SIZE, SIZE))
+
+
+def reading(user):
+    """The number that the window shows, or None."""
+    top, bottom = (user.look()[CANVAS][[150, 450], :, 0] > 180).sum(axis=1)
+    return round(16 * bottom / top) if top > 500 else None
+
+
+def expect(user, number):
+    user.wait(lambda: reading(user) == number)
+
+
+def shade(user):
+    """The colour of a gauge's dark corner, which is 40 dB down."""
+    return user.look()[CANVAS][450, 640].astype(int)
+
+
+def coils(images):
+    return (images[..., None, :, :] * np.array([1, 0.5j])[:, None, None]).astype(np.complex64)
+
+
+def kspace(images):
+    """With a little noise, since zeros would count as not acquired."""
+    images = images + np.random.default_rng(1).normal(0, 1e-4, images.shape)
+    shifted = np.fft.ifftshift(coils(images), axes=(-2, -1))
+    return np.fft.fftshift(np.fft.fft2(shifted), axes=(-2, -1)).astype(np.complex64)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["ultrasound", "ultrasound-volume", "ultrasound-flow", "kspace", "points", "speckle"],
+)
+def test_phantom(start, pattern):
+    user = start("--paused", "--phantom", pattern)
+    user.wait(user.sees_picture)
+
+
+def test_play_pause_and_seek(start, tmp_path):
+    save(tmp_path / "film.npy", gauges(12), "time:y:x")
+    user = start("film.npy")
+    seen = set()
+    user.wait(lambda: seen.add(reading(user)) or len(seen - {None}) > 3)
+
+    # Once a redraw shows, the pause before it has taken effect too.
+    user.press("space", "alt+c", "Down")
+    user.wait(lambda: abs(shade(user)[0] - 51) < 3)
+    paused = reading(user)
+    for key, shows in (("End", 153), ("Home", 0)):
+        user.press("alt+d", key)
+        user.wait(lambda shows=shows: abs(shade(user)[0] - shows) < 3)
+        assert reading(user) == paused
+
+    user.press("0", "period", "period", "period", "comma")
+    expect(user, 3)
+    user.mouse("mousemove", 400, 690, "mousedown", 1, "mousemove", 1100, 690, "mouseup", 1)
+    expect(user, 12)
+    user.press("space")
+    user.wait(lambda: reading(user) in range(1, 12))
+
+
+def test_controls_redraw_a_still(start, tmp_path):
+    np.save(tmp_path / "still.npy", gauge(5))
+    user = start("still.npy")
+    expect(user, 5)
+    user.press("alt+c", "Down", "alt+d", *["Left"] * 20, *["Right"] * 50)
+    user.wait(lambda: abs(shade(user)[0] - 128) < 2)
+    user.wait(lambda: "scale=db dynamic-range=80" in user.launch_line())
+
+
+def test_slices_and_echoes(start, tmp_path):
+    save(tmp_path / "scan.npy", kspace(gauges(3, 2)), "slice:echo:coil:y:x")
+    user = start("scan.npy")
+    expect(user, 3)
+    user.press("alt+s", "Right")
+    expect(user, 5)
+    user.press("alt+e", "Right")
+    expect(user, 6)
+    for method, key, number in (("walsh", "Left", 4), ("espirit", "Left", 2), ("sense", "End", 6)):
+        user.press("alt+m", "Down", "alt+s", key)
+        expect(user, number)
+        user.wait(lambda method=method: method in user.launch_line())
+    assert not user.sees_error()
+
+
+def test_volume(start, tmp_path):
+    save(tmp_path / "volume.npy", gauges(9), "z:y:x")
+    launch("arrayfilesrc location=volume.npy ! arrayfilesink location=volume.nii.gz", tmp_path)
+    user = start("volume.nii.gz")
+    expect(user, 5)
+    user.press("alt+l", "Home")
+    expect(user, 1)
+    user.press("alt+v", "Down")
+    expect(user, 9)
+
+
+def test_coil_images_and_fields(start, tmp_path):
+    save(tmp_path / "coils.npy", coils(gauge(7)), "coil:y:x")
+    expect(start("coils.npy"), 7)
+
+    optics = {"x-spacing": 8e-6, "y-spacing": 8e-6, "z-origin": 0.0, "wavelengths": [638e-9]}
+    save(tmp_path / "field.npy", gauge(9)[None].astype(np.complex64), "color:y:x", optics)
+    launch(
+        "arrayfilesrc location=field.npy ! cudapropagate distance=1e-4 ! "
+        "arrayfilesink location=hologram.npy",
+        tmp_path,
+    )
+    user = start("hologram.npy")
+    expect(user, 9)
+    user.press("alt+f", "End")
+    user.wait(lambda: reading(user) != 9)
+
+
+def test_pictures_and_video(start, tmp_path):
+    for number, image in enumerate(gauges(8)):
+        Image.fromarray(np.uint8(image * 255)).convert("RGB").save(tmp_path / f"{number}.png")
+    launch(
+        "multifilesrc location=%d.png caps=image/png,framerate=10/1 ! pngdec ! videoconvert ! "
+        "jpegenc ! avimux ! filesink location=film.avi",
+        tmp_path,
+    )
+    user = start("3.png")
+    expect(user, 4)
+    user.wait(lambda: "decodebin ! videoconvert ! cudasrad" in user.launch_line())
+
+    user = start("--paused", "film.avi")
+    expect(user, 1)
+    user.press(*["period"] * 5)
+    expect(user, 6)
+
+
+def test_asks_for_variable_and_axes(start, tmp_path):
+    pytest.importorskip("scipy.io").savemat(
+        tmp_path / "two.mat", {"other": gauge(1), "wanted": np.moveaxis(gauges(5), 0, 2)}
+    )
+    user = start("two.mat")
+    user.answer("wanted")
+    user.answer("z:y:x")
+    expect(user, 3)
+
+
+def test_asks_for_the_acquisition_of_channel_data(start, tmp_path):
+    launch(
+        "arraytestsrc pattern=ultrasound-flow num-buffers=8 ! arrayfilesink location=rf.npy",
+        tmp_path,
+    )
+    sidecar = tmp_path / "rf.npy.json"
+    acquisition = json.loads(sidecar.read_text())["fields"]["acquisition"]
+    text = acquisition if isinstance(acquisition, str) else json.dumps(acquisition)
+    (tmp_path / "probe.json").write_text(text)
+    sidecar.unlink()
+
+    user = start("--axes", "time:transmit:channel:sample", "rf.npy")
+    user.answer("probe.json")
+    user.wait(user.sees_picture)
+    user.press("alt+m", "Down")
+    user.wait(lambda: np.ptp(user.look()[CANVAS], axis=2).max() > 150)
+
+
+def test_save_and_launch_line(start, tmp_path):
+    name = 'it\'s a "scan" ! 1.npy'
+    save(tmp_path / name, kspace(gauges(4)), "time:coil:y:x")
+    user = start("--paused", name)
+    expect(user, 1)
+    user.press("alt+u", "Down", "Down")
+    user.wait(lambda: "colormap=hot" in user.launch_line() and shade(user)[0] > shade(user)[2])
+
+    line = user.launch_line().replace("autovideosink", "pngenc snapshot=true ! filesink")
+    subprocess.run(f"{line} location=line.png", shell=True, cwd=tmp_path, check=True, timeout=90)
+    user.choose_file("ctrl+s", "Save the Picture", "window.png")
+    user.choose_file("ctrl+shift+s", "Save the Arrays", "images.npy")
+    user.wait((tmp_path / "images.npy").exists)
+
+    shown, launched = (Image.open(tmp_path / f"{n}.png").convert("RGB") for n in ("window", "line"))
+    np.testing.assert_array_equal(shown, launched)
+    scale = SIZE * np.hypot(1, 0.5)
+    np.testing.assert_allclose(np.load(tmp_path / "images.npy") / scale, gauges(4), atol=1e-3)
+
+
+def test_goes_on_without_a_gpu(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("GST_IMG_BACKEND")
+    save(tmp_path / "scan.npy", kspace(gauge(8)), "coil:y:x")
+    user = start("--backend", "cuda", "scan.npy")
+    user.wait(user.sees_error)
+    user.press("alt+b", "Down")
+    expect(user, 8)
+    assert not user.sees_error()
+
+
+def test_goes_on_after_errors(start, tmp_path):
+    np.save(tmp_path / "good.npy", gauge(6))
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "good.npy").read_bytes()[:999])
+    user = start("cut.npy")
+    user.wait(user.sees_error)
+    user.choose_file("ctrl+o", "Open a File", "good.npy")
+    expect(user, 6)
+    assert not user.sees_error()
+
+    user.choose_file("ctrl+shift+s", "Save the Arrays", "images.unknown")
+    user.wait(user.sees_error)
+    user.press("alt+c", "Down")
+    user.wait(lambda: abs(shade(user)[0] - 51) < 3)
