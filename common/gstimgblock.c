@@ -8,6 +8,9 @@
 
 #include <stdlib.h>
 
+/* Older reads have usually been awaited, so that asking after them takes no driver call. */
+#define READS_KEPT 4
+
 struct GstImgBlock {
   GstImgDevice *device;
   gsize capacity, size;
@@ -161,9 +164,8 @@ note_read (GstImgBlock *block, GstImgMark *end)
 {
   GPtrArray *reads = block->reads;
 
-  for (guint i = reads->len; i-- > 0;)
-    if (gst_img_mark_has_passed (reads->pdata[i]))
-      g_ptr_array_remove_index_fast (reads, i);
+  while (reads->len >= READS_KEPT && gst_img_mark_has_passed (reads->pdata[0]))
+    g_ptr_array_remove_index (reads, 0);
   g_ptr_array_add (reads, NULL);
   gst_img_mark_store ((GstImgMark **) &reads->pdata[reads->len - 1], end);
 }

@@ -135,6 +135,15 @@ gst_img_device_unref (GstImgDevice *device)
     g_atomic_rc_box_release_full (device, close_device);
 }
 
+GstImgDevice *
+gst_img_device_load (GstElement *element, GstImgDevice *const *slot)
+{
+  GST_OBJECT_LOCK (element);
+  GstImgDevice *device = gst_img_device_ref (*slot);
+  GST_OBJECT_UNLOCK (element);
+  return device;
+}
+
 gboolean
 gst_img_device_answer (GstElement *element, GstImgDevice *const *slot, GstQuery *query)
 {
@@ -144,14 +153,11 @@ gst_img_device_answer (GstElement *element, GstImgDevice *const *slot, GstQuery 
       g_strcmp0 (type, GST_IMG_CONTEXT_TYPE) != 0)
     return FALSE;
 
-  GST_OBJECT_LOCK (element);
-  GstImgDevice *device = gst_img_device_ref (*slot);
-  GST_OBJECT_UNLOCK (element);
+  g_autoptr (GstImgDevice) device = gst_img_device_load (element, slot);
   if (!device)
     return FALSE;
   g_autoptr (GstContext) answer = device->cuda->announce (device->context);
   gst_query_set_context (query, answer);
-  gst_img_device_unref (device);
   return TRUE;
 }
 

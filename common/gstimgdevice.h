@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* An element's hold on a GPU: the pipeline's shared CUDA context, and streams of its own. Memory
- * keeps a reference, since buffers outlive elements. NULL stands for the CPU throughout. */
+/* An element's hold on a GPU: the pipeline's shared CUDA context, and streams that only the
+ * elements linked straight to it share. Memory keeps a reference, since buffers outlive elements.
+ * NULL stands for the CPU throughout. */
 #pragma once
 
 #include "common/cuda/gstimgcuda.h"
@@ -25,8 +26,11 @@ GstImgDevice *gst_img_device_new (const GstImgCuda *cuda, GstObject *context, GE
 gint gst_img_device_get_id (const GstImgDevice *device);
 GstImgDevice *gst_img_device_ref (GstImgDevice *device);
 void gst_img_device_unref (GstImgDevice *device);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgDevice, gst_img_device_unref)
 
-/* Answers `query` if it asks for the context. `*slot` is read under the element's object lock. */
+/* A reference to `*slot`, which is read under the element's object lock. */
+GstImgDevice *gst_img_device_load (GstElement *element, GstImgDevice *const *slot);
+/* Answers `query` if it asks for the context. */
 gboolean gst_img_device_answer (GstElement *element, GstImgDevice *const *slot, GstQuery *query);
 /* Stores `device` under that lock, and drops the reference that it replaces. */
 void gst_img_device_store (GstElement *element, GstImgDevice **slot, GstImgDevice *device);

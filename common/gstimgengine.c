@@ -37,12 +37,17 @@ choose_from_environment (GstImgBackendChoice *choice, GError **error)
 }
 
 static gboolean
-start_cuda (GstImgEngine *engine, GstElement *element, gint device_id, GError **error)
+start_cuda (GstImgEngine *engine, GstElement *element, gint device_id, GstImgDevice *neighbour,
+    GError **error)
 {
   GstImgDevice *device = gst_img_device_open (element, device_id, error);
 
   if (!device)
     return FALSE;
+  if (neighbour && device->cuda->same (device->context, neighbour->context)) {
+    gst_img_device_unref (device);
+    device = gst_img_device_ref (neighbour);
+  }
   device->cuda->push (device->context);
   const gboolean usable = device->cuda->describe (&engine->exec, error);
   device->cuda->pop ();
@@ -58,7 +63,7 @@ start_cuda (GstImgEngine *engine, GstElement *element, gint device_id, GError **
 
 gboolean
 gst_img_engine_start (GstImgEngine *engine, GstElement *element, GstImgBackendChoice choice,
-    gint device_id, GError **error)
+    gint device_id, GstImgDevice *neighbour, GError **error)
 {
   g_autoptr (GError) no_gpu = NULL;
 
@@ -67,7 +72,8 @@ gst_img_engine_start (GstImgEngine *engine, GstElement *element, GstImgBackendCh
     return FALSE;
   if (choice == GST_IMG_BACKEND_CPU && !IMG_HAVE_CPU)
     return gst_img_fail_settings (error, "Property backend is cpu, but this build has only cuda");
-  if (choice != GST_IMG_BACKEND_CPU && !start_cuda (engine, element, device_id, &no_gpu)) {
+  if (choice != GST_IMG_BACKEND_CPU &&
+      !start_cuda (engine, element, device_id, neighbour, &no_gpu)) {
     /* A GPU that is there but fails is an error, not a reason to run a hundred times slower. */
     if (choice == GST_IMG_BACKEND_CUDA || !IMG_HAVE_CPU ||
         !g_error_matches (no_gpu, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND)) {
@@ -92,7 +98,8 @@ release_work (GstImgEngine *engine)
   GST_IMG_WITH_DEVICE (engine->device);
 
   img_exec_release (&engine->exec);
-  engine->queue_end = NULL;
+  engine->is_inner = FALSE;
+  gst_img_mark_store (&engine->queue_end, NULL);
   for (guint i = 0; i < GST_IMG_JOBS_IN_FLIGHT; i++) {
     gst_img_mark_await (engine->job_ends[i], NULL);
     g_clear_pointer (&engine->job_ends[i], gst_img_mark_unref);
@@ -180,7 +187,7 @@ gst_img_engine_read (GstImgEngine *engine, GstBuffer *buffer, const GstImgInfo *
     return gst_img_fail_format (error, "A buffer has %zu bytes, but %s takes %s%zu", size, wanted,
         varies ? "a multiple of " : "", expected);
   }
-  engine->queue_end = NULL;
+  gst_img_mark_store (&engine->queue_end, NULL);
   if (pitched ? !gst_img_frames_begin (
                     &engine->frames, engine->device, buffer, GST_MAP_READ, access, error)
               : !gst_img_access_read (access, engine->device, buffer, engine->in_pool, error))
@@ -247,7 +254,7 @@ GstBuffer *
 gst_img_engine_write (GstImgEngine *engine, GstCaps *caps, const GstImgInfo *info,
     GstImgAccess *access, GstImgData *data, GError **error)
 {
-  engine->queue_end = NULL;
+  gst_img_mark_store (&engine->queue_end, NULL);
   if (!gst_img_mark_await (engine->job_ends[engine->jobs % GST_IMG_JOBS_IN_FLIGHT], error))
     return NULL;
   return gst_img_caps_memory (caps, 0) == GST_IMG_MEMORY_FRAMES
@@ -264,12 +271,14 @@ gst_img_engine_commit (
 
   if (!device)
     return gst_img_access_end (access, error);
-  GstImgMark **end = &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT];
-  gst_img_mark_unref (*end);
-  engine->queue_end = *end = gst_img_mark_new (device, device->compute, error);
-  if (!*end)
+  engine->queue_end = engine->is_inner ? gst_img_mark_new_deferred (device, device->compute)
+                                       : gst_img_mark_new (device, device->compute, error);
+  if (!engine->queue_end)
     return FALSE;
-  gst_img_access_end_at (access, *end);
+  if (!engine->is_inner)
+    gst_img_mark_store (
+        &engine->job_ends[engine->jobs++ % GST_IMG_JOBS_IN_FLIGHT], engine->queue_end);
+  gst_img_access_end_at (access, engine->queue_end);
   if (!block)
     return gst_img_frames_hand_over (&engine->frames, device, buffer, error);
   return gst_img_caps_memory (caps, 0) != GST_IMG_MEMORY_SYSTEM ||

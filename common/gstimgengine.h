@@ -27,13 +27,16 @@ typedef struct {
   GstAllocator *in_pool, *out_pool;
   GstImgMark *job_ends[GST_IMG_JOBS_IN_FLIGHT];
   guint jobs;
-  GstImgMark *queue_end; /* the latest of those, if nothing has been queued since */
+  GstImgMark *queue_end; /* of the latest job, if nothing has been queued since */
+  /* Both neighbours share its streams. They then bound the queue, and nobody needs its events. */
+  gboolean is_inner;
   GstImgFrames frames;
 } GstImgEngine;
 
-/* Starts a zeroed or stopped engine, and says on the bus which back end it has. */
+/* Starts a zeroed or stopped engine, and says on the bus which back end it has. It shares the
+ * streams of `neighbour`, if that is given and has the same context. */
 gboolean gst_img_engine_start (GstImgEngine *engine, GstElement *element,
-    GstImgBackendChoice choice, gint device_id, GError **error);
+    GstImgBackendChoice choice, gint device_id, GstImgDevice *neighbour, GError **error);
 void gst_img_engine_stop (GstImgEngine *engine, GstElement *element);
 
 /* Checks `buffer` against `info`, and makes it readable until gst_img_engine_end_read(), which also

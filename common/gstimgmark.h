@@ -11,6 +11,10 @@
 
 typedef struct GstImgMark GstImgMark;
 
+/* A mark that costs nothing until the host or another stream asks for it, and then also covers what
+ * has been queued since. `stream` is one of the device's. */
+GstImgMark *gst_img_mark_new_deferred (GstImgDevice *device, GstImgStream stream);
+
 /* These five need the context to be current. */
 
 /* The end of what is now queued on `stream`. NULL is a failure here. */
@@ -19,9 +23,9 @@ GstImgMark *gst_img_mark_new (GstImgDevice *device, GstImgStream stream, GError 
  * then the host waits for it. */
 GstImgMark *gst_img_mark_new_foreign (GstImgDevice *device, GstImgStream stream, GError **error);
 /* Orders what is queued on `stream` from now on after the mark. */
-gboolean gst_img_mark_follow (const GstImgMark *mark, GstImgStream stream, GError **error);
+gboolean gst_img_mark_follow (GstImgMark *mark, GstImgStream stream, GError **error);
 gboolean gst_img_mark_await (GstImgMark *mark, GError **error);
-gboolean gst_img_mark_has_passed (const GstImgMark *mark);
+gboolean gst_img_mark_has_passed (GstImgMark *mark);
 
 void gst_img_mark_unref (GstImgMark *mark);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgMark, gst_img_mark_unref)

@@ -47,6 +47,29 @@ set_cancelled (GstImgTransform *self, gboolean cancelled)
   g_atomic_int_set (&private_of (self)->engine.exec.cancel, cancelled);
 }
 
+/* The device of the element at the other end of `pad`, if that is one of ours. It runs in the same
+ * thread and on the same branch, so one stream can serve both. */
+static GstImgDevice *
+device_beyond (GstPad *pad)
+{
+  g_autoptr (GstPad) peer = gst_pad_get_peer (pad);
+  g_autoptr (GstElement) element = peer ? gst_pad_get_parent_element (peer) : NULL;
+
+  return GST_IMG_IS_TRANSFORM (element)
+      ? gst_img_device_load (element, &private_of (element)->engine.device)
+      : NULL;
+}
+
+static void
+note_neighbours (GstBaseTransform *base)
+{
+  GstImgEngine *engine = &private_of (base)->engine;
+  g_autoptr (GstImgDevice) before = device_beyond (base->sinkpad);
+  g_autoptr (GstImgDevice) after = device_beyond (base->srcpad);
+
+  engine->is_inner = before == engine->device && after == engine->device;
+}
+
 /* Events and queries */
 
 static gboolean
@@ -57,6 +80,7 @@ handle_caps (GstImgTransform *self, GstEvent *event)
   GstCaps *caps;
 
   gst_event_parse_caps (event, &caps);
+  note_neighbours (GST_BASE_TRANSFORM (self));
   gst_img_transform_release_held (self);
   if (!gst_img_caps_alike (priv->in_caps, caps))
     gst_img_transform_drain (self);
@@ -158,11 +182,13 @@ static gboolean
 gst_img_transform_start (GstBaseTransform *base)
 {
   Private *priv = private_of (base);
+  /* A bin starts its elements from the sinks up. */
+  g_autoptr (GstImgDevice) next = device_beyond (base->srcpad);
   GError *error = NULL;
 
   if (!gst_img_settings_sync (base, NULL, &error) ||
       !gst_img_engine_start (
-          &priv->engine, GST_ELEMENT (base), priv->backend, priv->device_id, &error)) {
+          &priv->engine, GST_ELEMENT (base), priv->backend, priv->device_id, next, &error)) {
     gst_img_post_error (base, error);
     return FALSE;
   }

@@ -11,7 +11,7 @@ typedef struct {
   CUpti_SubscriberHandle subscriber;
   GMutex lock;
   GHashTable *contexts; /* those in which kernels were launched */
-  gint launches, uploads, downloads, set_ups, stalls;
+  gint launches, uploads, downloads, set_ups, stalls, records, waits;
 } Calls;
 
 static inline void CUPTIAPI
@@ -36,6 +36,8 @@ count_call (void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   calls->uploads += strstr (name, "HtoD") != NULL;
   calls->downloads += strstr (name, "DtoH") != NULL;
   calls->set_ups += g_regex_match_simple ("Alloc|Create|Load|Free|Register", name, 0, 0);
+  calls->records += strstr (name, "EventRecord") != NULL;
+  calls->waits += strstr (name, "WaitEvent") != NULL;
   calls->stalls += g_regex_match_simple ("(Stream|Ctx)Synchronize", name, 0, 0);
 }
 

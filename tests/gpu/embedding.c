@@ -13,7 +13,7 @@
 #include <gst/app/app.h>
 
 #define CAPS "application/x-ndarray,type=complex64,axes=coil:y:x,coil=3,y=20,x=30"
-#define CHAIN "cudafft name=first ! cudacoilsum name=second"
+#define CHAIN "cudafft name=first ! cudafft axes=x name=inner ! cudacoilsum name=last"
 #define ROUNDS 8
 /* Ample for work that was wrongly left free to run. */
 #define GRACE_US 30000
@@ -129,7 +129,10 @@ app_start (App *app, const gchar *chain, gpointer context)
     .input = img_test_noise (CAPS, 1),
     .gate = g_async_queue_new () };
   fail_unless (app->gpu && app->pipeline);
-  app->expected = img_test_apply (app->input, "%s", chain);
+  /* That call expects its output at once. */
+  g_autoptr (GString) unqueued = g_string_new (chain);
+  g_string_replace (unqueued, "queue", "identity", 0);
+  app->expected = img_test_apply (app->input, "%s", unqueued->str);
   app->source = GST_APP_SRC (gst_bin_get_by_name (GST_BIN (app->pipeline), "in"));
   app->sink = GST_APP_SINK (gst_bin_get_by_name (GST_BIN (app->pipeline), "out"));
   gst_util_set_object_arg (G_OBJECT (app->sink), "caps", GST_IMG_VIEW_CAPS);
@@ -266,6 +269,69 @@ GST_START_TEST (test_slow_consumer_is_not_overwritten)
 }
 GST_END_TEST
 
+static Calls
+count_calls (const gchar *chain)
+{
+  Calls calls;
+  App app;
+
+  app_start (&app, chain, NULL);
+  warm_up (&app, 0);
+  calls_begin (&calls);
+  pass_through (&app, app.original, ROUNDS);
+  calls_end (&calls);
+  assert_result (&app);
+  app_stop (&app);
+  return calls;
+}
+
+/* The application's own share is the same in each. A queue parts the streams. */
+GST_START_TEST (test_inner_elements_need_no_events)
+{
+  const Calls two = count_calls ("cudafft ! cudafft");
+  const Calls five = count_calls ("cudafft ! cudafft ! cudafft ! cudafft ! cudafft");
+  const Calls parted = count_calls ("cudafft ! queue ! cudafft");
+
+  fail_unless_equals_int (five.records, two.records);
+  fail_unless_equals_int (five.waits, two.waits);
+  fail_unless (parted.waits >= two.waits + ROUNDS);
+}
+GST_END_TEST
+
+static GstPadProbeReturn
+keep_buffer (GstPad *pad, GstPadProbeInfo *info, gpointer kept)
+{
+  gst_buffer_replace (kept, info->data);
+  return GST_PAD_PROBE_OK;
+}
+
+/* No event marks the end of an inner element's work until someone asks. */
+GST_START_TEST (test_probe_inside_a_chain_is_ordered)
+{
+  g_autoptr (GstBuffer) kept = NULL;
+  App app;
+
+  app_start (&app, CHAIN, NULL);
+  gst_img_array_free (app.expected);
+  app.expected = img_test_apply (app.input, "cudafft ! cudafft axes=x");
+  g_autoptr (GstElement) inner = gst_bin_get_by_name (GST_BIN (app.pipeline), "inner");
+  gst_pad_add_probe (inner->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, keep_buffer, &kept, NULL);
+  for (gint round = 0; round <= ROUNDS; round++) {
+    if (round == ROUNDS)
+      close_gate (&app);
+    lend (&app, round == ROUNDS ? app.original : app.scratch, app.stream);
+    gst_sample_unref (pull (&app));
+  }
+  g_autoptr (GstCaps) caps = gst_img_info_to_caps (app.expected->info);
+  g_autoptr (GstSample) sample = gst_sample_new (kept, caps, NULL, NULL);
+  consume (&app, gst_img_view_on_device (sample, NULL, NULL), NULL);
+  g_usleep (GRACE_US);
+  open_gate (&app);
+  assert_result (&app);
+  app_stop (&app);
+}
+GST_END_TEST
+
 GST_START_TEST (test_view_is_the_lent_memory_itself)
 {
   App app;
@@ -380,7 +446,7 @@ GST_START_TEST (test_profiler_sees_ranges)
   fail_unless_equals_int (cuptiEnableDomain (1, subscriber, CUPTI_CB_DOMAIN_NVTX), CUPTI_SUCCESS);
   img_test_launch ("arraytestsrc name=source pattern=kspace num-buffers=1 ! " CHAIN " ! fakesink");
   cuptiUnsubscribe (subscriber);
-  fail_unless_equals_string (ranges->str, "(source(upload))(first)(second(download))");
+  fail_unless_equals_string (ranges->str, "(source(upload))(first)(inner)(last(download))");
 }
 GST_END_TEST
 
@@ -407,6 +473,8 @@ embedding_suite (void)
   tcase_add_loop_test (tests, test_nothing_crosses_to_the_host, 0, count);
   tcase_add_loop_test (tests, test_slow_producer_is_awaited_and_released_last, 0, count);
   tcase_add_test (tests, test_slow_consumer_is_not_overwritten);
+  tcase_add_test (tests, test_inner_elements_need_no_events);
+  tcase_add_test (tests, test_probe_inside_a_chain_is_ordered);
   tcase_add_test (tests, test_view_is_the_lent_memory_itself);
   tcase_add_test (tests, test_cpu_back_end_reads_lent_memory);
   tcase_add_test (tests, test_only_device_memory_is_taken);
