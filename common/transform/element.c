@@ -4,6 +4,8 @@
 
 #include "common/transform/private.h"
 
+#define NEARLY_FULL ((gsize) 128 << 20) /* bytes of free device memory */
+
 GST_DEBUG_CATEGORY (gst_img_transform_debug);
 
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE (GstImgTransform, gst_img_transform, GST_TYPE_BASE_TRANSFORM)
@@ -26,11 +28,27 @@ gst_img_transform_get_private (gpointer self)
   return gst_img_transform_get_instance_private (self);
 }
 
+/* With no room to load a kernel, CUDA may say "unknown error", and cuFFT "internal error". */
+static void
+point_to_full_gpu (GstImgEngine *engine)
+{
+  ImgExec *exec = &engine->exec;
+
+  if (!engine->device || exec->status != IMG_ERROR_LIBRARY)
+    return;
+  GST_IMG_WITH_DEVICE (engine->device);
+  const gsize available = engine->device->cuda->free_bytes (), used = strlen (exec->message);
+  if (available > 0 && available < NEARLY_FULL)
+    g_snprintf (exec->message + used, sizeof exec->message - used,
+        "; only %.3g MB of device memory are free", (gdouble) available / 1e6);
+}
+
 GstFlowReturn
 gst_img_transform_fail (GstImgTransform *self, GError *error)
 {
   Private *priv = private_of (self);
 
+  point_to_full_gpu (&priv->engine);
   gst_img_fail_exec (&error, &priv->engine.exec);
   if (img_cancelled (&priv->engine.exec)) {
     g_error_free (error);

@@ -48,10 +48,6 @@ check (ImgExec *exec, cufftResult result, const char *what)
 {
   if (result == CUFFT_ALLOC_FAILED)
     return img_fail (exec, IMG_ERROR_MEMORY, "cuFFT ran out of device memory while %s", what);
-  /* These are what cuFFT says when there is no room to load its kernels. */
-  if (result == CUFFT_INTERNAL_ERROR || result == CUFFT_SETUP_FAILED || result == CUFFT_EXEC_FAILED)
-    return img_fail (exec, IMG_ERROR_LIBRARY,
-        "cuFFT failed with code %d while %s; the GPU may be out of memory", (int) result, what);
   return result == CUFFT_SUCCESS ||
       img_fail (exec, IMG_ERROR_LIBRARY, "cuFFT failed with code %d while %s", (int) result, what);
 }
