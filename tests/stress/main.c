@@ -108,7 +108,7 @@ count_for (const Scenario *scenario, const Subject *subject, gboolean at_length)
 {
   const guint64 count = (guint64) scenario->long_count * percent / 100 / MAX (subject->cost, 1);
 
-  return MAX (at_length ? count : 1, scenario->short_count);
+  return MAX (at_length ? count : 0, MAX (scenario->short_count, 1));
 }
 
 static void

@@ -196,6 +196,7 @@ run_set_state (Run *run, GstState state)
   if (gst_element_set_state (run->pipeline, state) == GST_STATE_CHANGE_FAILURE &&
       !(run->flags & RUN_MAY_FAIL))
     trial_fail (run->trial, "cannot go to %s", gst_element_state_get_name (state));
+  trial_goes_on (run->trial);
   LOCKED (run);
   for (guint i = 0; state <= GST_STATE_READY && i < run->watches->len; i++)
     ((Watch *) run->watches->pdata[i])->count = 0;
