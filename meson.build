@@ -78,12 +78,9 @@ else
   plugin_dir = lib_dir / 'gstreamer-1.0'
 endif
 
-# Outside /usr, plugins and programs find the library by a path relative to themselves.
-rpaths = {}
-foreach kind, folder : {'plugin': plugin_dir, 'program': prefix / get_option('bindir')}
-  way = run_command('realpath', '-m', '--relative-to', folder, lib_dir, check: true).stdout()
-  rpaths += {kind: prefix == '/usr' ? '' : '$ORIGIN' / way.strip()}
-endforeach
+# Outside /usr, the plugins find the library by a path relative to themselves.
+way = run_command('realpath', '-m', '--relative-to', plugin_dir, lib_dir, check: true).stdout()
+plugin_rpath = prefix == '/usr' ? '' : '$ORIGIN' / way.strip()
 
 subdir('common')
 subdir('kernels')

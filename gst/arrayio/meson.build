@@ -67,4 +67,4 @@ arrayio_plugin = shared_module('gstarrayio', sources,
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: plugin_dir,
-  install_rpath: rpaths['plugin'])
+  install_rpath: plugin_rpath)

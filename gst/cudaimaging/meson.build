@@ -34,4 +34,4 @@ cudaimaging_plugin = shared_module('cudaimaging', sources,
   link_language: 'c',
   install: true,
   install_dir: plugin_dir,
-  install_rpath: rpaths['plugin'])
+  install_rpath: plugin_rpath)

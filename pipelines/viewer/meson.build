@@ -20,3 +20,4 @@ viewer = executable('gst-cuda-imaging-viewer', viewer_sources,
   dependencies: [gtk_dep, gst_dep, gst_video_dep, json_dep, math_dep,
     dependency('gstreamer-app-1.0', version: gst_version)],
   install: true)
+install_data('gst-cuda-imaging-viewer.desktop', install_dir: get_option('datadir') / 'applications')

@@ -154,6 +154,7 @@ def test_python_package_is_where_python_looks_and_works(installed):
 def test_viewer_finds_its_libraries(installed):
     libraries = installed.shell(f"ldd {installed.find('bin/gst-cuda-imaging-viewer')}")
     assert "libgtk" in libraries and "not found" not in libraries
+    assert "Exec=gst-cuda-imaging-viewer" in installed.find("applications/*.desktop").read_text()
 
 
 def test_package_needs_no_driver_and_has_the_project_s_version(package):
