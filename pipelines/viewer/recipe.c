@@ -149,7 +149,8 @@ add_coil_combination (Cook *cook)
   begin_group (cook, "Reconstruction");
   const gboolean is_kspace = ask_if_kspace (cook);
   const gchar *method = controls_choose (cook->controls, "coils", "_Method",
-      is_kspace ? COMBINATIONS "sense=SENSE|each=Each coil" : COMBINATIONS "each=Each coil", "rss");
+      is_kspace ? COMBINATIONS "sense=SENSE|each=Each coil" : COMBINATIONS "each=Each coil",
+      is_kspace && cook->survey->is_undersampled ? "sense" : "rss");
 
   if (g_str_equal (method, "each")) {
     if (is_kspace)

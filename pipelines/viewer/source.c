@@ -189,7 +189,8 @@ read_array_or_video (Survey *survey, const Watcher *watcher, GError **error)
     return sample;
   turn_into_question (source, as_array);
   if (!as_video || as_array->domain == QUESTION ||
-      g_error_matches (as_video, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND))
+      g_error_matches (as_video, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND) ||
+      g_error_matches (as_video, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE))
     g_propagate_error (error, g_steal_pointer (&as_array));
   else
     g_propagate_prefixed_error (
@@ -198,13 +199,15 @@ read_array_or_video (Survey *survey, const Watcher *watcher, GError **error)
 }
 
 /* Caps do not tell k-space from images. K-space has much of its energy in the middle eighth of x
- * and y, which is under 2% of the area. */
+ * and y, which is under 2% of the area. Zeros in the middle half are lines that were skipped,
+ * where those further out may be padding. */
 static void
 guess_kspace (Survey *survey, GstSample *sample)
 {
   const gint width = layout_get_size (survey->caps, "x");
   const gint height = layout_get_size (survey->caps, "y");
   gdouble energy = 0, central = 0;
+  gsize inner = 0, skipped = 0;
   GstMapInfo map;
 
   if (!layout_says (survey->caps, "type", "complex64") || !layout_ends_with (survey->caps, "y:x") ||
@@ -214,18 +217,25 @@ guess_kspace (Survey *survey, GstSample *sample)
   const gsize count = map.size / (2 * sizeof (float));
   const float *value = (const float *) map.data;
   for (gsize row = 0; row < count / width; row++) {
-    const gboolean is_central = ABS ((gint) (row % height) - height / 2) <= height / 16;
+    const gint dy = ABS ((gint) (row % height) - height / 2);
 
     for (gint x = 0; x < width; x++, value += 2) {
       const gdouble power = (gdouble) value[0] * value[0] + (gdouble) value[1] * value[1];
+      const gint dx = ABS (x - width / 2);
+      const gboolean is_inner = dx <= width / 4 && dy <= height / 4;
+
       if (!isfinite (power))
         continue;
       energy += power;
-      central += is_central && ABS (x - width / 2) <= width / 16 ? power : 0;
+      central += dx <= width / 16 && dy <= height / 16 ? power : 0;
+      inner += is_inner;
+      skipped += is_inner && power == 0;
     }
   }
   gst_buffer_unmap (gst_sample_get_buffer (sample), &map);
   survey->is_kspace = central > 0.25 * energy;
+  survey->is_undersampled =
+      survey->is_kspace && skipped > inner / 3 && layout_get_size (survey->caps, "coil") > 1;
 }
 
 /* Any other fault of the acquisition is left for the beamformer to explain. */

@@ -39,7 +39,7 @@ typedef struct {
   gint rate_n, rate_d; /* buffers a second */
   gint64 buffers; /* 0 if that is not known */
   gdouble sound_speed; /* of channel data, as recorded */
-  gboolean is_kspace; /* a guess from the samples */
+  gboolean is_kspace, is_undersampled; /* guesses from the samples */
 } Survey;
 
 /* Errors of this domain ask the user for one of a Source's fields. */

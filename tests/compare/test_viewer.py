@@ -135,6 +135,19 @@ def test_slices_and_echoes(start, tmp_path):
     assert not user.sees_error()
 
 
+def test_undersampled_scan_is_unfolded(start, tmp_path):
+    y = np.linspace(-1, 1, SIZE)[:, None]
+    maps = np.array([np.cos(0.7 * (y + 1)), np.sin(0.7 * (y + 1))])
+    data = kspace(gauge(4) * maps)[:, 0]
+    skipped = np.arange(SIZE) % 2 == 1
+    skipped[28:37] = False
+    data[:, skipped] = 0
+    save(tmp_path / "scan.npy", data, "coil:y:x")
+    user = start("scan.npy")
+    user.wait(lambda: "cudasense" in user.launch_line())
+    expect(user, 4)
+
+
 def test_volume(start, tmp_path):
     save(tmp_path / "volume.npy", gauges(9), "z:y:x")
     launch("arrayfilesrc location=volume.npy ! arrayfilesink location=volume.nii.gz", tmp_path)
