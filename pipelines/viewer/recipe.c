@@ -300,7 +300,9 @@ add_display (Cook *cook, const GstCaps *arrays)
 {
   const gboolean is_echo =
       layout_is_ultrasound (arrays) && !layout_says (arrays, "quantity", "velocity");
-  const gdouble range = layout_says (arrays, "quantity", "power") ? 20 : is_echo ? 40 : 50;
+  const gboolean is_volume = layout_get_size (arrays, usual_axis (arrays)) > 1;
+  const gdouble echo_range = is_volume ? 30 : 40;
+  const gdouble range = layout_says (arrays, "quantity", "power") ? 20 : is_echo ? echo_range : 50;
 
   begin_group (cook, "Display");
   add_element (cook, "cudarender");
@@ -377,6 +379,8 @@ recipe_new (const Survey *survey, const GstCaps *arrays, Settings *settings)
     add_despeckling (&cook, TRUE);
   } else if (arrays) {
     add_display (&cook, arrays);
+  } else {
+    add_element (&cook, "cudarender");
   }
   add_playback (&cook);
   return recipe;

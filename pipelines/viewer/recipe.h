@@ -25,7 +25,8 @@ typedef struct {
 
 #define RECIPE_ENDLESS G_MAXINT32 /* `last`, for a film of unknown length */
 
-/* `arrays` are the caps that the reader gives. Until they are known, there is no painter. */
+/* `arrays` are the caps that the reader gives. Until they are known, the display has no controls.
+ */
 Recipe *recipe_new (const Survey *survey, const GstCaps *arrays, Settings *settings);
 void recipe_free (Recipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recipe, recipe_free)

@@ -11,6 +11,9 @@
 #include <math.h>
 #include <string.h>
 
+/* In seconds. decodebin loses the error of a demuxer that fails as it starts, and then just waits.
+ */
+#define DECODER_PATIENCE 10
 #define USUAL_RATE 30
 #define USUAL_SOUND_SPEED 1540
 
@@ -139,6 +142,8 @@ read_first (Survey *survey, Line *line, const gchar *caps, const Watcher *watche
   survey->line = line;
 
   g_autoptr (Stage) stage = stage_new (line, caps, watcher, error);
+  if (stage && !g_str_equal (caps, ARRAY_CAPS))
+    stage_set_deadline (stage, DECODER_PATIENCE);
   GstSample *sample = stage ? stage_pull (stage, error) : NULL;
   if (sample) {
     survey->caps = gst_caps_ref (gst_sample_get_caps (sample));

@@ -15,6 +15,7 @@ struct Stage {
   const Watcher *watcher;
   const gchar *backend;
   GError *error;
+  gint64 deadline; /* on the monotonic clock, or 0 */
 };
 
 static void
@@ -97,6 +98,12 @@ stage_free (Stage *stage)
   g_free (stage);
 }
 
+void
+stage_set_deadline (Stage *stage, gint seconds)
+{
+  stage->deadline = g_get_monotonic_time () + seconds * G_TIME_SPAN_SECOND;
+}
+
 LineChange
 stage_adjust (Stage *stage, Line *line)
 {
@@ -133,6 +140,10 @@ stage_pull (Stage *stage, GError **error)
     }
     if (has_ended)
       return NULL;
+    if (stage->deadline && g_get_monotonic_time () > stage->deadline) {
+      g_set_error (error, G_IO_ERROR, G_IO_ERROR_TIMED_OUT, "No frame came; it may be damaged");
+      return NULL;
+    }
   } while (!stage->watcher->gives_up (stage->watcher->data));
   g_set_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "Cancelled");
   return NULL;

@@ -19,6 +19,8 @@ Stage *stage_new (const Line *line, const gchar *caps, const Watcher *watcher, G
 void stage_free (Stage *stage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Stage, stage_free)
 
+/* Makes it an error if no sample has come after so many seconds. */
+void stage_set_deadline (Stage *stage, gint seconds);
 LineChange stage_adjust (Stage *stage, Line *line);
 /* For a line that begins with appsrc. */
 void stage_push (Stage *stage, GstSample *sample);

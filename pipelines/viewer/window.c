@@ -205,6 +205,7 @@ hear_news (const News *news, gpointer data)
     window->survey = survey_ref (news->survey);
     gtk_header_bar_set_subtitle (widget (window, "header"), layout);
     refresh (window);
+    transport_move (&window->transport, 0);
   }
   if (news->frame.picture)
     hear_frame (window, news);

@@ -136,8 +136,7 @@ def test_slices_and_echoes(start, tmp_path):
 
 
 def test_undersampled_scan_is_unfolded(start, tmp_path):
-    y = np.linspace(-1, 1, SIZE)[:, None]
-    maps = np.array([np.cos(0.7 * (y + 1)), np.sin(0.7 * (y + 1))])
+    maps = np.exp(2j * np.pi * np.outer([0, 1], np.arange(SIZE)) / SIZE)[:, :, None]
     data = kspace(gauge(4) * maps)[:, 0]
     skipped = np.arange(SIZE) % 2 == 1
     skipped[28:37] = False
