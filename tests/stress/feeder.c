@@ -49,7 +49,7 @@ make_mrd (gint coils, guint16 repetition)
     APPEND (bytes, guint32, sizeof header - 1);
     g_byte_array_append (bytes, (const guint8 *) header, sizeof header - 1);
   }
-  for (guint16 y = 0; y < LINES; y++) {
+  for (gint y = 0; y < LINES; y++) {
     const guint16 head[170] = { [1] = y == LINES - 1 ? LAST_IN_SLICE : 0,
       [17] = SAMPLES,
       coils,

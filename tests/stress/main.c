@@ -22,7 +22,7 @@ static const Scenario scenarios[] = {
   { "full", stress_full, subjects, 0, 1 },
   { "cycles", stress_cycles, subjects, 6, 1000 },
   { "buffers", stress_buffers, subjects, 40, 100000 },
-  { "eight", stress_eight, subjects, 2, 1000 },
+  { "eight", stress_eight, subjects, LAP, 1000 },
   { "tee", stress_tee, subjects, 8, 2000 },
   { "seeks", stress_seeks, subjects, 6, 1000 },
   { "caps", stress_caps, subjects, 2, 1000 },

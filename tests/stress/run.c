@@ -228,18 +228,30 @@ run_await (Run *run, guint64 outputs)
 }
 
 void
-run_to_end (Run *run, guint inputs)
+run_limit (Run *run, guint inputs)
 {
   for (const GList *child = GST_BIN_CHILDREN (run->pipeline); child; child = child->next)
     if (GST_OBJECT_FLAG_IS_SET (child->data, GST_ELEMENT_FLAG_SOURCE))
       g_object_set (child->data, "num-buffers", inputs, NULL);
-  run_set_state (run, GST_STATE_PLAYING);
+}
+
+void
+run_finish (Run *run, guint inputs)
+{
   run_await (run, G_MAXUINT64);
   if (run->expected && run->errors->len == 0 &&
       fewest_outputs (run) * lap_of (run->trial->subject) != (guint64) inputs * run->expected->len)
     trial_fail (
         run->trial, "%u inputs gave %" G_GUINT64_FORMAT " outputs", inputs, fewest_outputs (run));
   run_set_state (run, GST_STATE_NULL);
+}
+
+void
+run_to_end (Run *run, guint inputs)
+{
+  run_limit (run, inputs);
+  run_set_state (run, GST_STATE_PLAYING);
+  run_finish (run, inputs);
 }
 
 void

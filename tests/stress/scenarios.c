@@ -115,18 +115,23 @@ stress_buffers (Trial *trial)
     read_back (run);
 }
 
+/* All are made ready first, so that they play together. They end by themselves, so that one which
+ * the others crowd out is only late, and not taken for a deadlock. */
 void
 stress_eight (Trial *trial)
 {
   g_autoptr (GArray) expected = recall_lap (trial, 0);
   g_autoptr (GPtrArray) runs = g_ptr_array_new_with_free_func ((GDestroyNotify) run_free);
 
-  for (guint i = 0; i < PIPELINES; i++)
+  for (guint i = 0; i < PIPELINES; i++) {
     g_ptr_array_add (runs, run_new (trial, 0, expected));
+    run_limit (runs->pdata[i], in_whole_laps (trial));
+    run_set_state (runs->pdata[i], GST_STATE_PAUSED);
+  }
   for (guint i = 0; i < PIPELINES; i++)
     run_set_state (runs->pdata[i], GST_STATE_PLAYING);
   for (guint i = 0; i < PIPELINES; i++)
-    run_await (runs->pdata[i], trial->count);
+    run_finish (runs->pdata[i], in_whole_laps (trial));
 }
 
 void

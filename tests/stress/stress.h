@@ -99,7 +99,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (Run, run_free)
 void run_set_state (Run *run, GstState state);
 /* Waits until each sink has had that many buffers since its start or its last flush. */
 void run_await (Run *run, guint64 outputs);
-/* Plays that many input buffers, to EOS or an error. */
+/* Makes its sources end after that many buffers. */
+void run_limit (Run *run, guint inputs);
+/* Waits for EOS or an error, checks that those inputs gave all their outputs, and stops. */
+void run_finish (Run *run, guint inputs);
+/* Both, with a start between. */
 void run_to_end (Run *run, guint inputs);
 void run_seek (Run *run, guint lap);
 /* Outputs go unchecked from TRUE until the first flush after FALSE. */
