@@ -216,9 +216,12 @@ make_spec (GType owner, const GstImgProperty *row)
 void
 gst_img_settings_install_at (gpointer object_class, const GstImgProperty *table, gssize offset)
 {
-  row_key = g_quark_from_static_string ("gst-img-row");
-  offset_key = g_quark_from_static_string ("gst-img-offset");
-  store_key = g_quark_from_static_string ("gst-img-store");
+  /* Classes are made one at a time, but others' elements may be reading the keys by now. */
+  if (!row_key) {
+    row_key = g_quark_from_static_string ("gst-img-row");
+    offset_key = g_quark_from_static_string ("gst-img-offset");
+    store_key = g_quark_from_static_string ("gst-img-store");
+  }
   G_OBJECT_CLASS (object_class)->set_property = set_property;
   G_OBJECT_CLASS (object_class)->get_property = get_property;
   for (guint i = 0; table[i].name; i++) {
