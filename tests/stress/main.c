@@ -11,6 +11,13 @@
 
 #define MESON_SKIP 77
 
+/* AddressSanitizer hides the heap, and looks for leaks itself. */
+#ifdef __SANITIZE_ADDRESS__
+#define LEAKS_ARE_THE_SANITIZERS TRUE
+#else
+#define LEAKS_ARE_THE_SANITIZERS FALSE
+#endif
+
 typedef struct {
   const gchar *name;
   void (*stress) (Trial *trial);
@@ -199,10 +206,10 @@ run_scenario (const Scenario *scenario)
   for (const Subject *subject = scenario->subjects; subject->name; subject++)
     if (applies (scenario, subject))
       g_ptr_array_add (chosen, (gpointer) subject);
-  if (chosen->len > 0 && scenario->short_count)
+  if (chosen->len > 0 && scenario->short_count && !LEAKS_ARE_THE_SANITIZERS)
     stress_for_leaks (scenario, (const Subject **) chosen->pdata, chosen->len);
   else
-    stress_all (scenario, (const Subject **) chosen->pdata, chosen->len, TRUE);
+    stress_all (scenario, (const Subject **) chosen->pdata, chosen->len, is_long);
   ballast_drop ();
   if (gst_img_count_get (GST_IMG_COUNT_DEVICE_BYTES) != 0)
     trial_fail (&(Trial){ scenario->name, &(Subject){ "*" } }, "device memory is still held");
