@@ -220,6 +220,11 @@ stress_properties (Trial *trial)
     run_disturb (run, TRUE);
     change_and_restore (run, changes + i % g_strv_length (changes), &outputs);
     if (i % 8 == 0 || i == trial->count) {
+      if (trial->subject->learns_once) {
+        run_set_state (run, GST_STATE_READY);
+        run_set_state (run, GST_STATE_PLAYING);
+        run_await (run, 1);
+      }
       run_disturb (run, FALSE);
       run_seek (run, 0);
       run_await (run, outputs = LAP);

@@ -23,6 +23,8 @@ typedef struct {
   guint lap; /* of a source, if it is not LAP */
   guint cost; /* the long form's counts are divided by this */
   gboolean needs_gpu;
+  /* After a change it learns from whichever frame comes next, and keeps that through seeks. */
+  gboolean learns_once;
 } Subject;
 
 #define MOST_SUBJECTS 64

@@ -53,7 +53,7 @@ const Subject subjects[MOST_SUBJECTS] = {
       COMPLEX "frame:" CHANNELS "48,frame=32", COMPLEX "frame:" CHANNELS "40,frame=41",
       "precision=fast sound-speed=1400", .cost = 100, .needs_gpu = TRUE },
   { "cudacoilcompress", "cudacoilcompress coils=2", COILS, COMPLEX "coil:y:x,coil=4,y=5,x=7",
-      "coils=1 whiten=false" },
+      "coils=1 whiten=false", .learns_once = TRUE },
   { "cudacoilprod", "cudacoilprod maps=@/maps.cfl", COILS, OTHER_COILS, "conjugate=true" },
   { "cudacoilsum", "cudacoilsum kspace=true", COILS, SCAN, "mode=mean x-recon=4 mode=walsh" },
   /* Enough planes for the cooperative kernel. */
