@@ -312,7 +312,7 @@ GST_START_TEST (test_lines_go_with_the_data)
   g_autoptr (GstImgLines) lines = new_lines (MRI_COMPLEX "axes=coil:y:x,coil=6,y=4,x=7", 3);
   g_autoptr (GstImgArray) in = img_test_noise (FRAME, 1);
   GstHarness *harness = saving_harness (__i__ ? "coils=4" : "coils=4 whiten=false");
-  g_auto (Output) out = pass (harness, in, (GstImgScan){ noise, lines, 0, 9 });
+  g_auto (Output) out = pass (harness, in, (GstImgScan){ noise, lines, .measurement = 9 });
   g_autoptr (GstImgArray) matrix = saved_matrices ();
   const GstImgArray views[] = { view_of (noise), view_of (out.scan->noise), view_of (lines),
     view_of (out.scan->calibration) };
@@ -391,7 +391,7 @@ GST_START_TEST (test_what_keeps_the_matrix)
   assert_product (second.data, matrix, last);
   assert_product (third.data, matrix, last);
 
-  const GstImgScan news[] = { { other_noise }, { noise, NULL, 0, 1 } };
+  const GstImgScan news[] = { { other_noise }, { noise, .measurement = 1 } };
   g_auto (Output) fourth = pass (harness, last, news[__i__]);
   gst_harness_teardown (harness);
   harness = saving_harness ("coils=3");
