@@ -129,9 +129,8 @@ GST_START_TEST (test_the_longest_step_is_stable)
   for (gsize i = 0; i < grid.count; i++)
     if (isfinite (SAMPLES (c.in)[i]))
       SAMPLES (c.in)
-      [i] =
-          (coordinate (&grid, i, 0) + coordinate (&grid, i, 1) + coordinate (&grid, i, 2)) % 2 ? 1
-                                                                                               : 2;
+  [i] =
+      (coordinate (&grid, i, 0) + coordinate (&grid, i, 1) + coordinate (&grid, i, 2)) % 2 ? 1 : 2;
   assert_range_and_sum_kept (
       c.in, &(Settings){ c.settings.mode, 70, 1, 100, .variant = c.settings.variant });
 }

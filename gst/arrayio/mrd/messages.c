@@ -138,6 +138,15 @@ trajectory_bytes (const GstImgMrdReadout *readout)
   return (gsize) readout->samples * readout->trajectory_dimensions * sizeof (gfloat);
 }
 
+static guint64
+read_unaligned (const guint8 *bytes)
+{
+  guint64 value;
+
+  memcpy (&value, bytes, sizeof value);
+  return GUINT64_FROM_LE (value);
+}
+
 static gboolean
 take_head (GstImgMrdMessages *self, GError **error)
 {
@@ -160,7 +169,7 @@ take_head (GstImgMrdMessages *self, GError **error)
       return skip_pixels (self, GST_READ_UINT16_LE (head + 2),
           (gdouble) GST_READ_UINT16_LE (head + 16) * GST_READ_UINT16_LE (head + 18) *
               GST_READ_UINT16_LE (head + 20) * GST_READ_UINT16_LE (head + 34),
-          (gdouble) GST_READ_UINT64_LE (head + 198), error);
+          (gdouble) read_unaligned (head + 198), error);
     case WAVEFORM: /* samples and channels */
       enter (self, STAGE_SKIP,
           sizeof (guint32) * GST_READ_UINT16_LE (head + 28) * GST_READ_UINT16_LE (head + 30));
