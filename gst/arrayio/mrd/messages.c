@@ -205,7 +205,7 @@ take_body (GstImgMrdMessages *self, GError **error)
 
   gdouble count = 1;
   for (gsize at = 0; at < size; at += sizeof (guint64))
-    count *= (gdouble) GST_READ_UINT64_LE (body + at);
+    count *= (gdouble) read_unaligned (body + at);
   return skip_pixels (self, GST_READ_UINT16_LE (head), count, 0, error);
 }
 
