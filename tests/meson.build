@@ -130,13 +130,18 @@ comparisons = [
 if gtk_dep.found()
   comparisons += 'viewer'
 endif
+# Most of what these test is the parsing of other people's files.
+parsing = ['fastmri', 'files', 'mrd', 'nifti', 'opencliper', 'uff', 'variables', 'verasonics']
 # Python is looked up when the tests run, so that a virtual environment can supply it.
 env_program = find_program('env')
 foreach name : comparisons
   foreach backend : backends
     test('compare-' + name + '-' + backend, env_program,
       args: ['python3', '-m', 'pytest', '-q', '-rs', 'tests/compare/test_@0@.py'.format(name)],
-      workdir: meson.project_source_root(), suite: [backend, name in ['bench', 'lines', 'viewer'] ? 'manual' : 'compare'],
+      workdir: meson.project_source_root(),
+      suite: [backend, name in ['bench', 'lines', 'viewer'] ? 'manual' : 'compare'] +
+        (name in parsing ? ['parsing'] : []),
+      priority: name == 'lines' ? 1 : 0,
       depends: plugins,
       timeout: 600, env: test_env + {'GST_IMG_BACKEND': backend})
   endforeach

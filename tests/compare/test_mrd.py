@@ -12,7 +12,14 @@ import numpy as np
 import pytest
 
 from support import mrd
-from support.launching import collect, error_of, peak_memory, relative_error, warnings_of
+from support.launching import (
+    PLAIN_ENVIRONMENT,
+    collect,
+    error_of,
+    peak_memory,
+    relative_error,
+    warnings_of,
+)
 
 IMAGE = "! cudafft direction=inverse"
 
@@ -71,7 +78,9 @@ def read(folder, xml, readouts, then="", settings=""):
 def tool(name, *arguments):
     if not shutil.which(name):
         pytest.skip("ismrmrd-tools is not installed")
-    subprocess.run([name, *map(str, arguments)], check=True, capture_output=True)
+    subprocess.run(
+        [name, *map(str, arguments)], env=PLAIN_ENVIRONMENT, check=True, capture_output=True
+    )
 
 
 def generate(path, options):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reference import sense
-from support.launching import collect, relative_error, save
+from support.launching import PLAIN_ENVIRONMENT, collect, relative_error, save
 
 LIMIT = 1e-4
 GENERATOR = "ismrmrd_generate_cartesian_shepp_logan"
@@ -91,7 +91,13 @@ def test_accelerated_file_of_the_generator(tmp_path, properties, limit):
     """It is free of noise, so what remains is the regulariser's bias."""
     h5py = pytest.importorskip("h5py")
     options = "-m 64 -c 8 -a 2 -w 24 -n 0 -C -o scan.h5"
-    subprocess.run([GENERATOR, *options.split()], cwd=tmp_path, check=True, capture_output=True)
+    subprocess.run(
+        [GENERATOR, *options.split()],
+        cwd=tmp_path,
+        env=PLAIN_ENVIRONMENT,
+        check=True,
+        capture_output=True,
+    )
     with h5py.File(tmp_path / "scan.h5") as file:
         phantom, maps = (file["dataset"][name][0].view(np.complex64) for name in ("phantom", "csm"))
     np.save(tmp_path / "maps.npy", maps)

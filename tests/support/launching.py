@@ -19,6 +19,8 @@ os.environ.setdefault("GST_PLUGIN_PATH", str(BUILD / "gst"))
 SANITIZED = "LAUNCH_PRELOAD" in os.environ
 if SANITIZED:
     os.environ["LD_PRELOAD"] = os.environ["LAUNCH_PRELOAD"]
+# For outside programs, some of which hang under it.
+PLAIN_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
 
 
 def attempt(
