@@ -107,8 +107,11 @@ handle_caps (GstImgTransform *self, GstEvent *event)
   if (flow == GST_FLOW_OK && !PARENT->sink_event (GST_BASE_TRANSFORM (self), gst_event_ref (event)))
     flow = gst_img_transform_fail_negotiation (self, caps);
   gst_event_unref (event);
-  /* Refusing caps that were reported would make upstream post a second error. */
-  return flow != GST_FLOW_FLUSHING;
+  /* Refusing caps that were reported, or that met a flush or a stop, would make upstream post an
+   * error with no cause. They are tried again ahead of the next buffer instead. */
+  if (flow == GST_FLOW_FLUSHING)
+    gst_base_transform_reconfigure_src (GST_BASE_TRANSFORM (self));
+  return TRUE;
 }
 
 static void
@@ -156,7 +159,8 @@ gst_img_transform_sink_event (GstBaseTransform *base, GstEvent *event)
     default:
       break;
   }
-  return PARENT->sink_event (base, event);
+  /* The same goes for other events, as the source pad stops before the sink pad does. */
+  return PARENT->sink_event (base, event) || img_cancelled (&priv->engine.exec);
 }
 
 static gboolean

@@ -325,6 +325,25 @@ GST_START_TEST (test_caps_keep_what_the_stream_knows)
 }
 GST_END_TEST;
 
+/* The moment of a stop at which downstream has stopped and the element has not. */
+GST_START_TEST (test_caps_that_meet_a_stop_are_no_error)
+{
+  GstHarness *harness = img_test_harness ("cudafft");
+  g_autoptr (GstImgArray) before =
+      img_test_noise (GST_IMG_MEDIA_TYPE ",type=complex64,axes=y:x,y=4,x=6", 1);
+  g_autoptr (GstImgArray) after =
+      img_test_noise (GST_IMG_MEDIA_TYPE ",type=complex64,axes=y:x,y=8,x=6", 2);
+
+  img_test_push (harness, before);
+  gst_pad_set_active (harness->sinkpad, FALSE);
+  fail_unless_equals_int (
+      img_test_push_buffer (harness, after->info, gst_buffer_new_memdup (after->data, after->size)),
+      GST_FLOW_FLUSHING);
+  img_test_assert_errors (harness, NULL);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 static Suite *
 transform_suite (void)
 {
@@ -344,6 +363,7 @@ transform_suite (void)
   tcase_add_test (tests, test_properties_while_playing);
   tcase_add_test (tests, test_each_failure_is_one_error);
   tcase_add_test (tests, test_a_moving_origin_keeps_the_plans);
+  tcase_add_test (tests, test_caps_that_meet_a_stop_are_no_error);
   tcase_add_test (tests, test_caps_keep_what_the_stream_knows);
   img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
   return suite;
