@@ -200,18 +200,19 @@ find_kernel (size_t side)
   return nullptr;
 }
 
-/* How many teams the card runs at once: 0 if it cannot. */
+/* How many teams the card runs at once: 0 if it cannot. Asking loads the kernel, which can fail
+ * while the card is full. That is an error, as the other path would round differently. */
 static size_t
-count_teams (const ImgExec *exec, const Kernel &kernel)
+count_teams (ImgExec *exec, const Kernel &kernel)
 {
+  auto check = [&] (cudaError_t error) { return img_cuda_check (exec, error, "the coil sum"); };
   int device = 0, cooperates = 0, blocks = 0;
-  bool runs = kernel.shared_bytes <= exec->shared_bytes && cudaGetDevice (&device) == cudaSuccess &&
-      cudaDeviceGetAttribute (&cooperates, cudaDevAttrCooperativeLaunch, device) == cudaSuccess &&
-      cudaFuncSetAttribute (kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-          kernel.shared_bytes) == cudaSuccess &&
-      cudaOccupancyMaxActiveBlocksPerMultiprocessor (
-          &blocks, kernel.function, kernel.threads, kernel.shared_bytes) == cudaSuccess;
-  (void) cudaGetLastError ();
+  bool runs = kernel.shared_bytes <= exec->shared_bytes && check (cudaGetDevice (&device)) &&
+      check (cudaDeviceGetAttribute (&cooperates, cudaDevAttrCooperativeLaunch, device)) &&
+      check (cudaFuncSetAttribute (
+          kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize, kernel.shared_bytes)) &&
+      check (cudaOccupancyMaxActiveBlocksPerMultiprocessor (
+          &blocks, kernel.function, kernel.threads, kernel.shared_bytes));
   return runs && cooperates ? blocks * exec->multiprocessors / kernel.blocks : 0;
 }
 
@@ -228,7 +229,7 @@ create (ImgExec *exec, const ImgFftPassParams *passes, size_t coils, void **made
   size_t teams = count_teams (exec, *kernel), scratch = teams * 2 * side * side;
   if (teams == 0 || 8 * planes < 7 * img_round_up (planes, teams) ||
       scratch * sizeof (float2) > exec->l2_bytes / 2)
-    return true;
+    return exec->status == IMG_OK;
 
   auto *plan = static_cast<Planes *> (img_alloc_host (exec, 1, sizeof (Planes), "an FFT plan"));
   if (!plan || !img_fft_stages_init (exec, &plan->stages, passes))
