@@ -63,8 +63,9 @@ def same_files(folder, name, other):
         ("-n 7 -j 3", "npy", "! cudasrad"),
         ("-n 8 -g 0,0", "mat", "batch=4 ! cudafft"),
         ("-n 6 -e 8 -s 2", "npy", "batch=3 ! cudadoppler ensemble=8 hop=2"),
-        ("-n 10 -e 5", "npy", "! cudadoppler ensemble=5"),
-        ("-n 12 -e 3 -s 4", "npy", "! cudadoppler ensemble=3 hop=4"),
+        ("-n 6", "npy", "! cudadoppler hop=2 ensemble=8"),
+        ("-n 10", "npy", "! cudadoppler ensemble=5 hop=0"),
+        ("-n 12", "npy", "! cudadoppler ensemble=3 hop=4"),
         ("-n 11", "raw", "! cudarender maximum=5 ! 'video/x-raw, width=32'"),
     ],
 )
@@ -73,7 +74,7 @@ def test_spread_gives_the_bytes_of_one_run(options, suffix, line, folder):
     sink = "filesink" if suffix == "raw" else "arrayfilesink"
     launch(f"{line} ! {sink} location=whole.{suffix}", folder)
     result = spread(f"{options} 'all 5%.{suffix}' {line}", folder)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0 and "warning" not in result.stderr, result.stderr
     assert same_files(folder, f"whole.{suffix}", f"all 5%.{suffix}")
     assert suffix == "raw" or same_files(folder, f"whole.{suffix}.json", f"all 5%.{suffix}.json")
     assert not list(folder.glob("*.parts-*"))
@@ -89,7 +90,7 @@ def test_spread_of_a_series_through_the_beamformer(tmp_path):
         "cudadoppler ensemble=6 hop=2"
     )
     launch(f"{line} ! arrayfilesink location=whole.nii", tmp_path)
-    assert spread(f"-n 4 -e 6 -s 2 parts.nii {line}", tmp_path).returncode == 0
+    assert spread(f"-n 4 parts.nii {line}", tmp_path).returncode == 0
     assert same_files(tmp_path, "whole.nii", "parts.nii")
 
 
@@ -99,6 +100,7 @@ def test_spread_of_a_series_through_the_beamformer(tmp_path):
     [
         ("-n 5", "location=images.npy batch=2", "multiple of the batch"),
         ("-n 5 -e 4", "location=images.npy", "multiple of the hop"),
+        ("-n 16", "location=images.npy ! cudadoppler", "multiple of the hop, 32"),
         ("-n 6 -e 4 -s 2", "location=images.npy batch=3", "overlap by 2"),
         ("", "location=missing.npy", "missing.npy"),
         ("-n 11", "location=images.npy ! cudawrp", "point"),
@@ -108,6 +110,22 @@ def test_spread_fails_and_leaves_nothing(options, line, message, folder):
     result = spread(f"{options} out.npy arrayfilesrc {line}", folder)
     assert result.returncode > 0 and message in result.stderr
     assert not list(folder.glob("out*"))
+
+
+@needs_parallel
+def test_spread_refuses_a_bad_output_before_any_work(folder):
+    """The work itself would fail with another message."""
+    result = spread("out.h5 arrayfilesrc location=images.npy ! cudawrp", folder)
+    assert result.returncode > 0 and "names no format" in result.stderr
+    assert not list(folder.glob("out*"))
+
+
+@needs_parallel
+def test_spread_warns_of_what_each_part_would_learn_afresh(folder):
+    line = "cudacoilcompress coils=2 ! cudacoilsum kspace=true mode=walsh ! cudasrad ! cudarender"
+    result = spread(f"out.raw arrayfilesrc location=coils.npy ! {line}", folder)
+    warned = re.findall(r"warning: (\w+)", result.stderr)
+    assert result.returncode == 0 and warned == ["cudacoilcompress", "cudacoilsum", "cudarender"]
 
 
 def is_independent(name, element, folder):
