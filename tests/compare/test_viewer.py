@@ -115,7 +115,9 @@ def test_controls_redraw_a_still(start, tmp_path):
     np.save(tmp_path / "still.npy", gauge(5))
     user = start("still.npy")
     expect(user, 5)
-    user.press("alt+c", "Down", "alt+d", *["Left"] * 20, *["Right"] * 50)
+    user.press("alt+c", "Down")
+    user.wait(lambda: abs(shade(user)[0] - 51) < 3)  # GTK learns a new control's key when idle
+    user.press("alt+d", *["Left"] * 20, *["Right"] * 50)
     user.wait(lambda: abs(shade(user)[0] - 128) < 2)
     user.wait(lambda: "scale=db dynamic-range=80" in user.launch_line())
 

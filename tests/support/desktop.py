@@ -46,7 +46,7 @@ class User:
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
             "NO_AT_BRIDGE": "1",
             "XDG_CONFIG_HOME": str(folder),
-            "XDG_DATA_DIRS": "/usr/share",
+            "XDG_DATA_HOME": str(folder),
         }
         self.viewer = subprocess.Popen([VIEWER, *arguments], cwd=folder, env=self.environment)
         self.window = ""
