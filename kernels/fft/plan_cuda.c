@@ -5,6 +5,7 @@
 
 #include "kernels/fft/plan.h"
 
+#include <cuda_runtime_api.h>
 #include <cufft.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -90,6 +91,18 @@ make_plan (ImgExec *exec, cufftHandle handle, const ImgFftPlanParams *params)
   return work && check (exec, cufft.set_work_area (handle, work), what);
 }
 
+/* Planning uploads the twiddle factors, and a pointer to them, on the default stream, and returns
+ * before they have landed. Our streams do not wait for that one. */
+static bool
+await_tables (ImgExec *exec)
+{
+  const cudaError_t error = cudaStreamSynchronize (cudaStreamLegacy);
+
+  return error == cudaSuccess ||
+      img_fail (exec, IMG_ERROR_LIBRARY, "CUDA failed while cuFFT was making a plan: %s",
+          cudaGetErrorString (error));
+}
+
 static ImgFftPlan *
 create (ImgExec *exec, const ImgFftPlanParams *params)
 {
@@ -106,7 +119,7 @@ create (ImgExec *exec, const ImgFftPlanParams *params)
   if (!plan || !check (exec, cufft.create (&plan->handle), "making a plan") ||
       !img_own (exec, plan, destroy_plan))
     return NULL;
-  return make_plan (exec, plan->handle, params) ? plan : NULL;
+  return make_plan (exec, plan->handle, params) && await_tables (exec) ? plan : NULL;
 }
 
 static bool

@@ -12,6 +12,9 @@ typedef struct {
   GMutex lock;
   GHashTable *contexts; /* those in which kernels were launched */
   gint launches, uploads, downloads, set_ups, stalls, records, waits;
+  gint default_copies; /* on the default stream, which may return before they have landed */
+  gboolean copy_is_pending;
+  gint hasty_launches; /* made before such a copy was awaited */
 } Calls;
 
 static inline void CUPTIAPI
@@ -27,6 +30,14 @@ count_call (void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   if (strstr (name, "Launch")) {
     g_hash_table_add (calls->contexts, call->context);
     calls->launches++;
+    calls->hasty_launches += calls->copy_is_pending;
+  }
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2) {
+    calls->default_copies++;
+    calls->copy_is_pending = TRUE;
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize) {
+    CUstream stream = *(const CUstream *) call->functionParams;
+    calls->copy_is_pending &= stream && stream != CU_STREAM_LEGACY;
   }
   if (strstr (name, "Memcpy2D")) {
     const CUDA_MEMCPY2D *copy = *(const CUDA_MEMCPY2D *const *) call->functionParams;

@@ -92,6 +92,20 @@ GST_START_TEST (test_buffers_cross_from_another_context)
 }
 GST_END_TEST;
 
+GST_START_TEST (test_kernels_wait_for_the_tables_of_cufft)
+{
+  g_autoptr (GstImgArray) input =
+      img_test_noise ("application/x-ndarray,type=complex64,axes=y:x,y=2,x=521", 1);
+  Calls calls;
+
+  calls_begin (&calls);
+  gst_img_array_free (img_test_apply (input, "cudafft axes=x"));
+  calls_end (&calls);
+  fail_unless (calls.default_copies > 0);
+  fail_unless_equals_int (calls.hasty_launches, 0);
+}
+GST_END_TEST;
+
 static Suite *
 sharing_suite (void)
 {
@@ -102,6 +116,7 @@ sharing_suite (void)
   tcase_add_test (tests, test_elements_share_the_context_that_they_announce);
   tcase_add_test (tests, test_elements_take_the_applications_context);
   tcase_add_test (tests, test_buffers_cross_from_another_context);
+  tcase_add_test (tests, test_kernels_wait_for_the_tables_of_cufft);
   return suite;
 }
 
