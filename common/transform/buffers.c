@@ -214,6 +214,15 @@ advance (GstImgTransform *self, GstBuffer **output, GError **error)
   return TRUE;
 }
 
+/* Once downstream has answered EOS, as a sink does while it stops, a stock queue upstream drops all
+ * that it holds, caps too, and may yet let a buffer through. */
+static gboolean
+may_have_lost_caps (GstBaseTransform *base, const GError *error)
+{
+  return g_error_matches (error, GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT) &&
+      gst_pad_get_last_flow_return (base->srcpad) == GST_FLOW_EOS;
+}
+
 static GstFlowReturn
 gst_img_transform_generate_output (GstBaseTransform *base, GstBuffer **output)
 {
@@ -224,7 +233,12 @@ gst_img_transform_generate_output (GstBaseTransform *base, GstBuffer **output)
     return GST_FLOW_OK;
   gst_clear_buffer (output);
   drop_input (private_of (base), NULL);
-  return gst_img_transform_fail (GST_IMG_TRANSFORM (base), error);
+  if (!may_have_lost_caps (base, error))
+    return gst_img_transform_fail (GST_IMG_TRANSFORM (base), error);
+  GST_ELEMENT_WARNING (base, STREAM, FORMAT,
+      ("%s; it was dropped, as downstream had ended", error->message), (NULL));
+  g_error_free (error);
+  return GST_FLOW_EOS;
 }
 
 static void

@@ -344,6 +344,22 @@ GST_START_TEST (test_caps_that_meet_a_stop_are_no_error)
 }
 GST_END_TEST;
 
+/* A queue that is told EOS drops the caps that it holds, but not the buffer that waits to enter. */
+GST_START_TEST (test_a_buffer_without_its_caps_is_no_error_after_the_end)
+{
+  GstHarness *harness = img_test_harness ("rotate ! identity eos-after=2");
+  g_autoptr (GstImgArray) input = img_test_noise (ARRAY "y=4,x=6", 1);
+
+  img_test_push (harness, input);
+  for (gsize bytes = input->size; bytes <= 2 * input->size; bytes += input->size)
+    fail_unless_equals_int (img_test_push_buffer (harness, input->info,
+                                gst_buffer_new_wrapped (g_malloc0 (bytes), bytes)),
+        GST_FLOW_EOS);
+  img_test_assert_errors (harness, NULL);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 static Suite *
 transform_suite (void)
 {
@@ -364,6 +380,7 @@ transform_suite (void)
   tcase_add_test (tests, test_each_failure_is_one_error);
   tcase_add_test (tests, test_a_moving_origin_keeps_the_plans);
   tcase_add_test (tests, test_caps_that_meet_a_stop_are_no_error);
+  tcase_add_test (tests, test_a_buffer_without_its_caps_is_no_error_after_the_end);
   tcase_add_test (tests, test_caps_keep_what_the_stream_knows);
   img_test_add_checklist (suite, subjects, G_N_ELEMENTS (subjects));
   return suite;
