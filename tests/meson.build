@@ -69,8 +69,8 @@ foreach backend : backends
 endforeach
 
 stress_program = executable('stress-elements',
-  ['stress/feeder.c', 'stress/limits.c', 'stress/main.c', 'stress/run.c', 'stress/scenarios.c',
-    'stress/subjects.c', 'stress/usage.c'],
+  ['stress/feeder.c', 'stress/jitter.c', 'stress/limits.c', 'stress/main.c', 'stress/run.c',
+    'stress/scenarios.c', 'stress/subjects.c', 'stress/usage.c'],
   dependencies: [common_dep, dependency('dl')])
 foreach backend : backends
   # On the GPU it runs alone, since it judges by the card's free memory.

@@ -80,7 +80,8 @@ make_huge (const gchar *entry_caps, gsize *entries)
   Lap *lap = g_new0 (Lap, 1);
 
   *entries = HUGE_BYTES / entry;
-  gst_img_info_insert_axis (info, 0, "frame", *entries);
+  gst_img_info_insert_axis (
+      info, 0, gst_img_info_find (info, "frame") < 0 ? "frame" : "slice", *entries);
   guint8 *block = g_malloc0 (*entries * entry + 64);
   const gsize offset = -(guintptr) block % 64;
   fill_with_noise (block + offset, entry, TRUE, 1);

@@ -41,7 +41,7 @@ static const Scenario scenarios[] = {
 
 static gboolean is_long;
 static gchar *subject_patterns, *scenario_patterns;
-static gint percent = 100, jobs = 1, patience = 120;
+static gint percent = 100, jobs = 1, patience = 120, minutes;
 static gint failures;
 
 static const GOptionEntry options[] = {
@@ -52,6 +52,9 @@ static const GOptionEntry options[] = {
   { "jobs", 0, 0, G_OPTION_ARG_INT, &jobs, "Subjects at once", "1" },
   { "patience", 0, 0, G_OPTION_ARG_INT, &patience, "Seconds of no progress that are a deadlock",
       "120" },
+  { "minutes", 0, 0, G_OPTION_ARG_INT, &minutes, "Go round again until these have passed", "0" },
+  { "jitter", 0, 0, G_OPTION_ARG_INT, &jitter, "Nap after one in this many unlocks of a mutex",
+      "0" },
   { "shared-gpu", 0, 0, G_OPTION_ARG_NONE, &gpu_is_shared,
       "Others use the GPU: do not fill it or judge by its free memory" },
   { NULL },
@@ -216,6 +219,36 @@ run_scenario (const Scenario *scenario)
   return chosen->len;
 }
 
+static guint
+run_round (void)
+{
+  guint trials = 0;
+
+  for (guint i = 0; i < G_N_ELEMENTS (scenarios); i++)
+    trials += run_scenario (&scenarios[i]);
+  return trials;
+}
+
+/* Shows what is held after each round, since a leak may be too slow for any one scenario to see. */
+static guint
+run_rounds (void)
+{
+  const gint64 end = g_get_monotonic_time () + minutes * G_TIME_SPAN_MINUTE;
+  guint trials = run_round ();
+
+  for (guint round = 1; minutes > 0; round++) {
+    const Usage usage = usage_at_rest ();
+
+    g_print ("round %u: %" G_GINT64_FORMAT " bytes of heap and %" G_GINT64_FORMAT
+             " of device memory are held\n",
+        round, usage.of[USE_HEAP], usage.of[USE_DEVICE]);
+    if (failures > 0 || g_get_monotonic_time () >= end)
+      break;
+    trials += run_round ();
+  }
+  return trials;
+}
+
 static void
 check_coverage (const gchar *plugin)
 {
@@ -279,8 +312,8 @@ main (int argc, char **argv)
 {
   g_autoptr (GOptionContext) context = g_option_context_new ("- stress every element");
   g_autoptr (GError) error = NULL;
-  guint trials = 0;
 
+  (void) setvbuf (stdout, NULL, _IOLBF, 0);
   g_setenv ("GST_IMG_BACKEND", "cpu", FALSE);
   g_option_context_add_main_entries (context, options, NULL);
   if (!g_option_context_parse (context, &argc, &argv, &error)) {
@@ -297,8 +330,7 @@ main (int argc, char **argv)
   check_coverage ("arrayio");
   check_coverage ("cudaimaging");
   make_files ();
-  for (guint i = 0; i < G_N_ELEMENTS (scenarios); i++)
-    trials += run_scenario (&scenarios[i]);
+  const guint trials = run_rounds ();
   remove_files ();
   g_print ("%u trials, %d failures\n", trials, failures);
   return trials == 0 || failures > 0;

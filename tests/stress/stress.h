@@ -143,6 +143,10 @@ void ballast_fill (void);
 gboolean ballast_lighten (void);
 void ballast_drop (void);
 
+/* jitter.c: if not 0, a thread naps after one in this many unlocks of a GMutex. */
+
+extern gint jitter;
+
 /* scenarios.c and limits.c */
 
 void stress_cycles (Trial *trial);

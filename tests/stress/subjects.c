@@ -90,6 +90,9 @@ const Subject subjects[MOST_SUBJECTS] = {
       "iterations=3 strength=3 method=dpad q0-mode=fixed" },
   { "cudasrad-roi", "cudasrad q0-mode=roi iterations=3", REAL "y:x,y=64,x=96", VOLUME,
       "roi-width=4 lambda=0.3", .cost = 10 },
+  /* Enough pixels for the cooperative kernel to fill a large card. */
+  { "cudasrad-on-chip", "cudasrad q0-mode=roi iterations=4", REAL "y:x,y=1400,x=2000", IMAGE,
+      "roi-width=4", .cost = 250, .needs_gpu = TRUE },
   { "cudasrad-dpad", "cudasrad method=dpad iterations=2", IMAGE, VOLUME,
       "coefficient=exponential q0-mode=roi", .cost = 10 },
   { "cudasrad-video", "cudasrad iterations=2", VIDEO ("I420") "width=32,height=18",
@@ -123,11 +126,13 @@ const Subject huge_subjects[] = {
   { "cudacoilcompress", "cudacoilcompress coils=2", BIG_COILS },
   { "cudacoilprod", "cudacoilprod maps=@/maps.cfl", COILS },
   { "cudacoilsum", "cudacoilsum kspace=true", BIG_COILS },
+  { "cudadoppler", "cudadoppler ensemble=4", COMPLEX "frame:y:x,frame=4,y=128,x=192" },
   { "cudafft", "cudafft", BIG_COILS },
   { "cudapropagate", "cudapropagate distance=1e-4", BIG_FIELD },
   { "cudarender", "cudarender maximum=1" SMALL_PICTURE, COMPLEX "y:x,y=256,x=384" },
   { "cudasense", "cudasense iterations=1 crop=0 kernel-size=2", BIG_COILS },
   { "cudaslmencode", "cudaslmencode", BIG_FIELD },
   { "cudasrad", "cudasrad iterations=1 q0-mode=fixed", COMPLEX "y:x,y=256,x=384" },
+  { "cudawrp", WRP, REAL "point:field,point=30000,field=7" },
   { NULL },
 };
