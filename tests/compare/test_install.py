@@ -123,6 +123,38 @@ def test_headers_compile_alone_and_are_all_public(installed):
     assert set(headers) <= set(included)
 
 
+def test_every_declared_function_is_exported(installed):
+    headers = installed.find("include/gstcudaimaging-1.0").rglob("*.h")
+    text = "".join(header.read_text() for header in headers)
+    declared = set(re.findall(r"(?m)^\w[\w *]*[ *]((?:gst_)?img_\w+) \(", text))
+    symbols = installed.shell(f"nm -D --defined-only {installed.find('libgstcudaimaging.so.0')}")
+    exported = set(re.findall(r"(?m) [A-Z] ([^_].*)$", symbols))
+    assert {"gst_img_gpu_wrap", "img_alloc"} <= declared <= exported
+    assert all(name.startswith(("gst_img_", "img_")) for name in exported)
+
+
+def test_a_property_table_builds_in_cxx(installed):
+    (installed.home / "table.cc").write_text("""
+#include <common/gstcudaimaging.h>
+enum Mode { FAST };
+struct My { bool b; int i; double d; Mode e; const char *s; GstImgDoubles l; GstImgFraction f;
+  GstSample *m; };
+static const GstImgProperty table[] = {
+  GST_IMG_PROPERTY_BOOLEAN (My, b, "b", GST_IMG_LIVE, true, ""),
+  GST_IMG_PROPERTY_INT (My, i, "i", GST_IMG_LIVE, 1, 0, G_MAXINT, ""),
+  GST_IMG_PROPERTY_DOUBLE (My, d, "d", GST_IMG_LIVE, 0.5, 0, 1, ""),
+  GST_IMG_PROPERTY_ENUM (My, e, "e", GST_IMG_LIVE, FAST, nullptr, ""),
+  GST_IMG_PROPERTY_STRING (My, s, "s", GST_IMG_LIVE, "", ""),
+  GST_IMG_PROPERTY_DOUBLES (My, l, "l", GST_IMG_LIVE, "<1.0>", 0, 1, ""),
+  GST_IMG_PROPERTY_FRACTION (My, f, "f", GST_IMG_LIVE, "1/1", ""),
+  GST_IMG_PROPERTY_SAMPLE (My, m, "m", GST_IMG_LIVE, ""),
+};
+int main () { return table[7].offset != offsetof (My, m) || gst_img_sample_get_device (0) != -1; }
+""")
+    flags = "$(pkg-config --cflags --libs gstcudaimaging-1.0)"
+    installed.shell(f"c++ -std=c++11 -pedantic -Werror table.cc -o table {flags}; ./table")
+
+
 def test_application_builds_by_pkg_config(installed):
     source = installed.find("embed.c")
     installed.shell(f"cc {source} -o embed -lm $(pkg-config --cflags --libs gstcudaimaging-1.0)")
@@ -149,6 +181,16 @@ def test_python_package_is_where_python_looks_and_works(installed):
         "print(abs(numpy.from_dlpack(gstcudaimaging.run('cudafft', ones, axes='y:x'))).argmax())"
     )
     assert installed.shell(f'{sys.executable} -c "{program}"', PYTHONPATH=str(folder)) == "10\n"
+
+
+def test_uninstalling_leaves_nothing_after_use(tmp_path):
+    root = tmp_path / "root"
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
+    (marker,) = root.rglob("py.typed")
+    variables = os.environ | {"PYTHONPATH": str(marker.parents[1]), "PYTHONDONTWRITEBYTECODE": ""}
+    run(sys.executable, "-c", "import gstcudaimaging", cwd=tmp_path, env=variables)
+    run("ninja", "-C", BUILD, "uninstall")
+    assert not list(root.rglob("*"))
 
 
 def test_viewer_finds_its_libraries(installed):
