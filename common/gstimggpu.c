@@ -26,6 +26,8 @@ gst_img_gpu_new (gint device_id, gpointer cuda_context, GError **error)
 void
 gst_img_gpu_free (GstImgGpu *gpu)
 {
+  if (!gpu)
+    return;
   gst_img_pool_close (gpu->pool);
   gst_img_device_unref (gpu->device);
   g_free (gpu);

@@ -13,10 +13,10 @@ G_BEGIN_DECLS
 typedef struct GstImgGpu GstImgGpu;
 
 /* `cuda_context` is a CUcontext on GPU `device_id` that outlives all pipelines and buffers, or NULL
- * for the primary context, which the CUDA runtime, CuPy and PyTorch use. With no GPU the error is
- * GST_RESOURCE_ERROR_NOT_FOUND. */
+ * for the primary context, which the CUDA runtime, CuPy and PyTorch use. A negative `device_id` is
+ * the first GPU. With no GPU the error is GST_RESOURCE_ERROR_NOT_FOUND. */
 GstImgGpu *gst_img_gpu_new (gint device_id, gpointer cuda_context, GError **error);
-/* Pipelines and buffers may outlive it. */
+/* Pipelines and buffers may outlive it. NULL is ignored. */
 void gst_img_gpu_free (GstImgGpu *gpu);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgGpu, gst_img_gpu_free)
 

@@ -201,6 +201,8 @@ gst_img_view_release (GstImgView *view, gpointer stream)
 {
   View *self = (View *) view;
 
+  if (!self)
+    return;
   if (self->on_device)
     end_read (self->on_device, stream);
   view_free (self);

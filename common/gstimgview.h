@@ -36,7 +36,7 @@ GstImgView *gst_img_view_on_device (GstSample *sample, gpointer stream, GError *
 
 /* A view keeps its buffer, also past the end of the pipeline, until this. On the device the memory
  * is then reused only after the work that is now queued on `stream`; on the host that is ignored.
- */
+ * So is a NULL view. */
 void gst_img_view_release (GstImgView *view, gpointer stream);
 
 G_END_DECLS

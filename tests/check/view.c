@@ -258,6 +258,17 @@ GST_START_TEST (test_gpu_that_is_not_there)
 }
 GST_END_TEST
 
+GST_START_TEST (test_what_failed_may_be_freed)
+{
+  GstImgView *view = gst_img_view_on_host (NULL, NULL);
+  GstImgGpu *gpu = gst_img_gpu_new (1000, NULL, NULL);
+
+  fail_if (view || gpu);
+  gst_img_view_release (view, NULL);
+  gst_img_gpu_free (gpu);
+}
+GST_END_TEST
+
 static Suite *
 view_suite (void)
 {
@@ -273,6 +284,7 @@ view_suite (void)
   tcase_add_loop_test (tests, test_view_outlives_its_pipeline_and_sample, 0, G_N_ELEMENTS (lines));
   tcase_add_test (tests, test_caps);
   tcase_add_test (tests, test_gpu_that_is_not_there);
+  tcase_add_test (tests, test_what_failed_may_be_freed);
   return suite;
 }
 
