@@ -79,6 +79,8 @@ my_persistence_class_init (MyPersistenceClass *klass)
   gst_img_transform_class_describe (transform_class, "Persistence", "Filter/Effect",
       "Averages each frame with the earlier ones", GST_IMG_ARRAY_CAPS, GST_IMG_ARRAY_CAPS,
       properties);
+  gst_element_class_add_static_metadata (
+      GST_ELEMENT_CLASS (klass), GST_ELEMENT_METADATA_AUTHOR, "Your name here");
   transform_class->shape = shape;
   transform_class->prepare = prepare;
   transform_class->reset = reset;
