@@ -98,7 +98,7 @@ const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
 void gst_img_transform_set_delay (GstImgTransform *self, guint buffers);
 
 /* For take(): gives no output for this input yet. The inputs that were held come again, in order,
- * ahead of the first that is not held, or else at EOS or before new caps. */
+ * ahead of the first that is not held, or else at EOS, a discontinuity or new caps. */
 void gst_img_transform_hold (GstImgTransform *self);
 
 /* For process(): puts `scan` beside this output, which otherwise has none. */

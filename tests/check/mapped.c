@@ -159,6 +159,23 @@ GST_START_TEST (test_held_frames_come_out_at_the_end)
 }
 GST_END_TEST
 
+GST_START_TEST (test_held_frames_keep_the_maps_of_their_own_recording)
+{
+  GstHarness *harness = img_test_harness (WALSH " calibration-frames=10");
+  g_autoptr (GstImgArray) kspace = make_kspace (0), other = make_kspace (1);
+  GstBuffer *next = gst_buffer_new_memdup (other->data, other->size);
+
+  img_test_push (harness, kspace);
+  GST_BUFFER_FLAG_SET (next, GST_BUFFER_FLAG_DISCONT);
+  ck_assert_int_eq (gst_harness_push (harness, next), GST_FLOW_OK);
+  ck_assert_uint_eq (gst_harness_buffers_in_queue (harness), 1);
+  expect_object (harness);
+  gst_harness_push_event (harness, gst_event_new_eos ());
+  expect_object (harness);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
 GST_START_TEST (test_no_middle_is_an_error)
 {
   GstHarness *harness = img_test_harness (WALSH);
@@ -377,6 +394,7 @@ mapped_suite (void)
   tcase_add_loop_test (tests, test_each_slice_has_its_own_maps, 0, count);
   tcase_add_loop_test (tests, test_time_average_fills_the_middle, 0, count);
   tcase_add_test (tests, test_held_frames_come_out_at_the_end);
+  tcase_add_test (tests, test_held_frames_keep_the_maps_of_their_own_recording);
   tcase_add_test (tests, test_no_middle_is_an_error);
   tcase_add_loop_test (tests, test_calibration_lines_win_over_the_data, 0, count);
   tcase_add_test (tests, test_maps_outlive_a_change_of_batch);
