@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _dlpack
-from ._native import Owned, checked, gpu, gst, imaging, lend
+from ._native import MEMORY_READ_ONLY, Owned, c_text, checked, gpu, gst, imaging, lend
 from ._result import Result
 from ._values import as_field, set_fields
 
@@ -26,7 +26,6 @@ Array: TypeAlias = SupportsDLPack | ArrayLike
 Axes: TypeAlias = str | Sequence[str]
 Fields: TypeAlias = Mapping[str, object]
 
-MEMORY_READ_ONLY = 2
 ARRAY_TYPES = ("int16", "float32", "complex64")
 # By type and channels. The first is the default.
 VIDEO_FORMATS = {
@@ -50,7 +49,7 @@ class Layout(NamedTuple):
             kind = imaging.gst_img_type_from_name(self.dtype.encode())
             sizes = (c_size_t * len(self.shape))(*self.shape)
             # Plain caps suit both back ends, and elements look at where each buffer lies.
-            axes = ":".join(self.axes).encode()
+            axes = c_text(":".join(self.axes))
             caps = Owned(checked(imaging.gst_img_caps_new, kind, axes, sizes, False))
         else:
             caps = Owned(gst.gst_caps_new_empty_simple(b"video/x-raw"))
@@ -82,14 +81,13 @@ def _describe(dtype: str, shape: tuple[int, ...], axes: Axes | None, fields: Fie
     varies = names[0] == "point"
     if not all(shape[varies:]):
         raise ValueError(f"An array of shape {shape} is empty, as only a first axis point may be")
+    taken = ("type", "axes", *names, *(() if dtype in ARRAY_TYPES else ("width", "height")))
     for name in fields:
-        if name in ("type", "axes", *names) or not re.fullmatch(r"[A-Za-z][\w.+-]*", name, re.A):
+        if name in taken or not re.fullmatch(r"[A-Za-z][\w.+-]*", name, re.A):
             raise ValueError(f'"{name}" cannot name a field; use a word such as x-spacing')
     values = {name: as_field(name, value) for name, value in fields.items()}
     shape = (0, *shape[1:]) if varies else shape
     layout = Layout(dtype, names, shape, {"framerate": Fraction(30), **values})
-    if layout.fields["framerate"] < 0:
-        raise ValueError(f"Field framerate is {fields['framerate']}, but cannot be negative")
     if dtype not in ARRAY_TYPES:
         layout.fields["format"] = _video_format(layout)
     return layout

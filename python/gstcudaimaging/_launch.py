@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A launch line as a GstPipeline, with an appsrc and an appsink at its open ends."""
 
-import os
 import re
 import warnings
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from ._native import (
     Owned,
     PipelineError,
     PipelineWarning,
+    c_text,
     checked,
     gst,
     own_object,
@@ -33,7 +33,7 @@ VIEW_CAPS = (
 
 def _lacks_pad(word: str, has_pad: Callable[[Owned, Owned], int]) -> bool:
     """Whether a word of a line is a URI, or an element with no such pad."""
-    factory = gst.gst_element_factory_find(os.fsencode(word))
+    factory = gst.gst_element_factory_find(c_text(word))
     if not factory:
         return bool(re.match(r"\w+://", word))
     return not has_pad(own_object(factory), Owned(gst.gst_caps_new_any()))
@@ -56,7 +56,7 @@ class Line:
     """The GStreamer objects of a pipeline."""
 
     def __init__(self, line: str, depth: int):
-        text = os.fsencode(_complete(line))
+        text = c_text(_complete(line))
         pipeline = checked(gst.gst_parse_launch_full, text, None, FATAL_ERRORS)
         self.pipeline = own_object(gst.g_object_ref_sink(pipeline))
         self.bus = own_object(gst.gst_element_get_bus(pipeline))

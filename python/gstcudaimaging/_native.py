@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The C libraries, and who owns what. C never calls back, so no streaming thread needs the GIL."""
 
+import atexit
 import ctypes
 import functools
+import operator
 import os
 import weakref
 from collections.abc import Callable
@@ -13,10 +15,15 @@ from typing import Any
 SECOND = 10**9
 NO_TIME = 2**64 - 1
 MAX_RANK = 16
+MEMORY_READ_ONLY = 2
 
 
 class PipelineError(RuntimeError):
     """What an element or the library has to say about a failure."""
+
+
+class RangeError(PipelineError, ValueError):
+    """A value on which an element would fail, refused before it gets there."""
 
 
 class PipelineWarning(RuntimeWarning):
@@ -32,12 +39,27 @@ class GValue(ctypes.Structure):
 
 
 class GParamSpec(ctypes.Structure):
-    _fields_ = (("klass", c_void_p), ("name", c_char_p), ("flags", c_uint), ("type", c_size_t))
+    _fields_ = (
+        ("klass", c_void_p),
+        ("name", c_char_p),
+        ("flags", c_uint),
+        ("type", c_size_t),
+        ("rest", c_void_p * 5),
+    )
+
+
+class GstMiniObject(ctypes.Structure):
+    _fields_ = (
+        ("type", c_size_t),
+        ("counts", c_int * 2),
+        ("flags", c_uint),
+        ("rest", c_uint64 * 5),
+    )
 
 
 class GstBuffer(ctypes.Structure):
     _fields_ = (
-        ("mini_object", c_uint64 * 8),
+        ("mini_object", GstMiniObject),
         ("pool", c_void_p),
         ("pts", c_uint64),
         ("dts", c_uint64),
@@ -47,7 +69,7 @@ class GstBuffer(ctypes.Structure):
 
 class GstMessage(ctypes.Structure):
     _fields_ = (
-        ("mini_object", c_uint64 * 8),
+        ("mini_object", GstMiniObject),
         ("type", c_uint),
         ("timestamp", c_uint64),
         ("source", c_void_p),
@@ -85,7 +107,8 @@ _GSTREAMER = {
     "V:ps": "gst_structure_get_value",
     "i:V": "gst_value_array_get_size",
     "i:Vsp": "gst_value_deserialize_with_pspec",
-    "i:p": "gst_app_sink_is_eos gst_app_src_end_of_stream gst_structure_n_fields",
+    "i:p": """gst_app_sink_is_eos gst_app_src_end_of_stream gst_buffer_n_memory
+        gst_structure_n_fields""",
     "i:pV": "gst_iterator_next g_param_value_validate",
     "i:pi": "gst_element_set_state",
     "i:pp": """gst_app_src_push_buffer gst_element_send_event gst_element_factory_can_sink_any_caps
@@ -94,9 +117,9 @@ _GSTREAMER = {
     "p:V": "g_value_dup_object gst_value_serialize",
     "p:ipzzzpp": "gst_buffer_new_wrapped_full",
     "p:p": """gst_app_sink_get_caps gst_element_get_bus gst_mini_object_ref gst_object_get_name
-        gst_sample_get_caps g_object_ref_sink""",
+        gst_sample_get_buffer gst_sample_get_caps g_object_ref_sink""",
     "p:pL": "gst_app_sink_try_pull_sample",
-    "p:pi": "gst_bus_pop_filtered gst_caps_get_structure",
+    "p:pi": "gst_buffer_peek_memory gst_bus_pop_filtered gst_caps_get_structure",
     "p:pppp": "gst_sample_new",
     "p:ps": """gst_bin_get_by_name gst_bin_iterate_all_by_element_factory_name
         g_object_class_find_property""",
@@ -127,7 +150,7 @@ _IMAGING = {
     "p:ppp": "gst_img_view_on_device",
     "p:ppzpppp": "gst_img_gpu_wrap",
     "v:": "gst_img_await_releases",
-    "v:pp": "gst_img_gpu_share gst_img_view_release",
+    "v:pp": "gst_img_gpu_share",
 }
 
 
@@ -167,6 +190,12 @@ def _load() -> tuple[ctypes.CDLL, ctypes.CDLL]:
 gst, imaging = _load()
 
 
+def c_text(text: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(f"{text!r} holds a null character")
+    return os.fsencode(text)
+
+
 def take_text(pointer: int | None) -> str:
     text = ctypes.string_at(pointer).decode(errors="replace") if pointer else ""
     gst.g_free(pointer)
@@ -188,23 +217,31 @@ def checked(function: Callable[..., Any], *arguments: object) -> int:
     return pointer
 
 
+class _Claim(weakref.ref["Owned"]):
+    release: Callable[[], object]
+
+
+# A claim that is forgotten releases nothing: at exit CUDA may be gone, and arrays still in use.
+_claims: dict[object, _Claim] = {}
+atexit.register(_claims.clear)
+
+
 class Owned:
-    """A pointer that ctypes can pass, and that is released with this object. Nothing is released
-    once the interpreter exits, when CUDA may be gone and arrays may still be in use."""
+    """A pointer that ctypes can pass, and that is released with this object.
+
+    No Python code runs for that, if `release` has none, since a finalizer would swallow Ctrl-C."""
 
     def __init__(self, pointer: int, release: Callable[[int], object] = gst.gst_mini_object_unref):
         self.address = pointer
         self._as_parameter_ = c_void_p(pointer)
-        weakref.finalize(self, _release, release, pointer).atexit = False
+        self.keeps: object = None  # until just after the release
+        claim = _Claim(self, operator.methodcaller("release"))
+        claim.release = functools.partial(release, pointer)
+        _claims[weakref.ref(self, _claims.pop)] = claim
 
 
 def own_object(pointer: int) -> Owned:
     return Owned(pointer, gst.gst_object_unref)
-
-
-def _release(release: Callable[[int], object], pointer: int) -> None:
-    release(pointer)
-    end_loans()
 
 
 # Arrays that C may still read, each with a flag that C clears when it has finished.
@@ -213,16 +250,34 @@ _loans: dict[int, tuple[c_void_p, object]] = {}
 
 def lend(owner: object, wrap: Callable[[object, object], int]) -> Owned:
     """The buffer that `wrap(release, user_data)` makes. `owner` is kept until that release."""
+    end_loans()
     flag = c_void_p(1)
-    buffer = Owned(wrap(gst.g_nullify_pointer, ctypes.byref(flag)))
     _loans[id(flag)] = flag, owner
-    return buffer
+    try:
+        return Owned(wrap(gst.g_nullify_pointer, ctypes.byref(flag)))
+    except PipelineError:
+        del _loans[id(flag)]
+        raise
 
 
 def end_loans() -> None:
     for key, (flag, _) in _loans.copy().items():
         if not flag:
             _loans.pop(key, None)
+
+
+def _may_be_lent(buffer: int) -> bool:
+    pieces = [gst.gst_buffer_peek_memory(buffer, i) for i in range(gst.gst_buffer_n_memory(buffer))]
+    return any(GstMiniObject.from_address(piece).flags & MEMORY_READ_ONLY for piece in pieces)
+
+
+def own_sample(pointer: int) -> Owned:
+    """If a lent array has come through the line untouched, its loan ends with the sample."""
+    sample = Owned(pointer)
+    if _loans and _may_be_lent(gst.gst_sample_get_buffer(sample)):
+        sample.keeps = follower = set[None]()  # anything that a weak reference can watch
+        weakref.finalize(follower, end_loans).atexit = False
+    return sample
 
 
 @functools.cache

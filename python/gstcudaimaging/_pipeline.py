@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Running a line. Every wait is a loop of short ones, so that errors and Ctrl-C get through."""
 
+import functools
 import itertools
 import math
+import operator
+import os
 import threading
 import weakref
 from collections import deque
@@ -12,19 +15,41 @@ from typing import Any, Self
 
 from ._input import Array, Axes, Fields, Layout, device_of, to_buffer, to_sample
 from ._launch import Line
-from ._native import SECOND, GstBuffer, Owned, PipelineError, end_loans, gpu, gst, imaging
+from ._native import (
+    SECOND,
+    GstBuffer,
+    Owned,
+    PipelineError,
+    end_loans,
+    gpu,
+    gst,
+    imaging,
+    own_sample,
+)
 from ._result import Result
 from ._values import Property
 
 STATE_NULL, STATE_PLAYING = 1, 4
+DISCONT = 1 << 6
+ENDED = "The stream has ended, and takes no more arrays"
 # In seconds: the wait for a result, the nap when there is nothing to wait on, and how long a
 # blocked push gives another thread to start pulling.
 SLICE, NAP, GRACE = 0.02, 0.0005, 1.0
 
 
+# Set in a fork of a process that had started a line. It would wait for threads that it lacks.
+_forked = threading.Event()
+
+
+@functools.cache
+def _watch_forks() -> None:
+    os.register_at_fork(after_in_child=_forked.set)
+
+
 def _stop(pipeline: Owned) -> None:
-    gst.gst_element_set_state(pipeline, STATE_NULL)
-    imaging.gst_img_await_releases()
+    if not _forked.is_set():
+        gst.gst_element_set_state(pipeline, STATE_NULL)
+        imaging.gst_img_await_releases()
 
 
 def _until(timeout: float | None, what: str) -> Iterator[float]:
@@ -43,11 +68,11 @@ class Pipeline:
     chooses the GPU. One thread may push while another pulls."""
 
     def __init__(self, line: str, *, depth: int = 8, device: int | None = None):
-        if depth < 1:
+        if operator.index(depth) < 1:
             raise ValueError(f"depth is {depth}, but must be at least 1")
         self._open: Line | None = Line(line, depth)
         if device is not None:
-            imaging.gst_img_gpu_share(gpu(device), self._line.pipeline)
+            imaging.gst_img_gpu_share(gpu(operator.index(device)), self._line.pipeline)
         self._stop = weakref.finalize(self, _stop, self._line.pipeline)
         self._depth = depth
         self._started = self._input_ended = False
@@ -65,25 +90,45 @@ class Pipeline:
 
     def _poll(self) -> Line:
         """Starts the line if need be, and takes in its messages."""
+        if _forked.is_set():
+            raise PipelineError(
+                "This process is a fork of one that has run a pipeline; use the spawn start method"
+            )
         with self._lock:
             line = self._line
             failed = False
             if not self._started:
                 self._started = True
+                _watch_forks()
                 failed = not gst.gst_element_set_state(line.pipeline, STATE_PLAYING)
             line.read_bus()
             if failed and not line.error:
                 line.error = "The pipeline does not start"
             return line
 
-    def _fetch(self, line: Line, seconds: float) -> bool:
-        """Moves one result from the sink to `_ready`."""
+    def _fetch(self, line: Line, seconds: float) -> Result | None:
+        sample = line.sink and gst.gst_app_sink_try_pull_sample(line.sink, round(seconds * SECOND))
+        return Result(own_sample(sample)) if sample else None
+
+    def _limit_sink(self, line: Line) -> None:
+        """Twice `depth` results wait in all. The sink does not tell how many it holds, so to learn
+        that all is full, a push must move all but one of them to `_ready`."""
+        room = min(self._depth, 2 * self._depth - len(self._ready))
+        gst.gst_app_sink_set_max_buffers(line.sink, room)
+
+    def _set_aside(self, line: Line) -> None:
         with self._pulling:
-            wait = round(seconds * SECOND)
-            sample = line.sink and gst.gst_app_sink_try_pull_sample(line.sink, wait)
-            if sample:
-                self._ready.append(Result(Owned(sample)))
-            return bool(sample)
+            if result := self._fetch(line, 0):
+                self._ready.append(result)
+                self._limit_sink(line)
+
+    def _take(self, line: Line, seconds: float) -> Result | None:
+        with self._pulling:
+            if not self._ready:
+                return self._fetch(line, seconds)
+            result = self._ready.popleft()
+            self._limit_sink(line)
+            return result
 
     def _has_room(self, line: Line) -> bool:
         line.check()
@@ -97,16 +142,16 @@ class Pipeline:
             line = self._poll()
             has_room = self._has_room(line)
             if line.ended or self._input_ended:
-                raise PipelineError("The stream has ended, and takes no more arrays")
+                raise PipelineError(ENDED)
             if has_room:
                 break
             reader = self._reader
             if not reader or reader is threading.current_thread() or not reader.is_alive():
-                if len(self._ready) < self._depth:
-                    self._fetch(line, 0)
+                if len(self._ready) < 2 * self._depth - 1:
+                    self._set_aside(line)
                 elif monotonic() > (stuck_at := min(stuck_at, monotonic() + GRACE)):
                     raise PipelineError(
-                        f"The pipeline is full, and depth={self._depth} results are waiting: "
+                        f"The pipeline is full at depth={self._depth}, and results are waiting: "
                         "pull between pushes, or use map()"
                     )
             sleep(NAP)
@@ -119,11 +164,13 @@ class Pipeline:
         fields: Fields | None = None,
         *,
         time: float | None = None,
+        discont: bool = False,
         lend: bool = False,
         timeout: float | None = None,
     ) -> None:
         """Queues an array, with `axes` such as "coil:y:x" and caps `fields`, at `time` seconds.
 
+        With `discont` it starts a new recording: elements forget the earlier frames.
         A host array is copied unless you `lend` it, and a GPU array is always lent. Do not write
         to a lent array until you have imported its result."""
         if time is None and isinstance(array, Result):
@@ -136,21 +183,26 @@ class Pipeline:
             if layout != self._layout:
                 gst.gst_app_src_set_caps(line.source, layout.caps())
                 self._layout = layout
-            start = self._next_time if time is None else time
+            start = self._next_time if time is None else float(time)
             header = GstBuffer.from_address(buffer.address)
             header.pts = round(start * SECOND)
+            header.mini_object.flags |= DISCONT if discont else 0
+            self._next_time = start
             if rate := layout.fields["framerate"]:
                 self._next_time = start + 1 / rate
                 header.duration = round(self._next_time * SECOND) - header.pts
-            gst.gst_app_src_push_buffer(line.source, gst.gst_mini_object_ref(buffer))
+            if gst.gst_app_src_push_buffer(line.source, gst.gst_mini_object_ref(buffer)):
+                raise PipelineError(ENDED)
 
     def _next(self, seconds: float) -> tuple[Result | None, bool]:
         """A result if one comes in time, and whether none ever will. Results precede an error."""
         self._reader = threading.current_thread()
         line = self._poll()
         over = line.ended or line.error is not None
-        if self._ready or self._fetch(line, 0 if over else seconds):
-            return self._ready.popleft(), False
+        result = self._take(line, 0 if over else seconds)
+        end_loans()
+        if result:
+            return result, False
         if over:
             line.check()
         elif not line.sink or gst.gst_app_sink_is_eos(line.sink):
@@ -175,9 +227,12 @@ class Pipeline:
         axes: Axes | None = None,
         fields: Fields | None = None,
         *,
+        discont: bool = False,
         lend: bool = False,
     ) -> Iterator[Result]:
         """Pushes each array and ends the stream, yielding however many results there are."""
+        if self._input_ended:
+            raise PipelineError(ENDED)
         for array in arrays:
             while True:
                 result, over = self._next(0)
@@ -190,9 +245,9 @@ class Pipeline:
                 else:
                     sleep(NAP)
             try:
-                self.push(array, axes, fields, lend=lend)
+                self.push(array, axes, fields, discont=discont, lend=lend)
             except PipelineError:
-                if not (self._line.ended or self._line.error):
+                if not (self._input_ended or self._line.ended or self._line.error):
                     raise
                 break
         self.end()
@@ -214,9 +269,14 @@ class Pipeline:
     def set(self, element: str, /, **properties: object) -> None:
         """Sets properties of the element with that name, or of the only one of that kind."""
         target = self._line.element(element)
+        changes = []
         for name, value in properties.items():
             setting = Property(target, name)
-            setting.set(to_sample(value) if setting.takes_sample and value is not None else value)
+            item = to_sample(value) if setting.takes_sample and value is not None else value
+            setting.set(item, check_only=True)
+            changes.append((setting, item))
+        for setting, item in changes:
+            setting.set(item)
         if self._started:
             self._poll()
 
@@ -227,9 +287,11 @@ class Pipeline:
     def close(self) -> None:
         """Stops at once. Results that have been pulled stay valid."""
         with self._lock:
+            if self._stop.detach():
+                _stop(self._line.pipeline)
             self._open = None
-            self._stop()
-        self._ready.clear()
+        with self._pulling:
+            self._ready.clear()
         end_loans()
 
     def __enter__(self) -> Self:

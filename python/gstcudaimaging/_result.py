@@ -35,6 +35,7 @@ class _View(Owned):
             release = release_now if default else release_later(device)
             handle = None if default or stream == _dlpack.NO_STREAM else stream
             super().__init__(checked(imaging.gst_img_view_on_device, sample, handle), release)
+        self.keeps = sample
         view = GstImgView.from_address(self.address)
         self.data: int | None = view.data
         self.layout = _Layout(

@@ -20,9 +20,10 @@ _DRIVER = {
 }
 
 
-def release_now(view: int) -> None:
-    """For views on the host or on the default stream."""
-    imaging.gst_img_view_release(view, None)
+# For views on the host or on the default stream: the C function, with NULL for its stream.
+release_now: Callable[[int], None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
+    ("gst_img_view_release", imaging), ((1, "view"), (1, "stream", None))
+)
 
 
 def _release_in_turn(device: int, views: queue.SimpleQueue[int | None]) -> None:

@@ -2,16 +2,18 @@
 """Python values as caps fields and properties, and back."""
 
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from ctypes import c_void_p
+from ctypes import c_double, c_int, c_void_p, sizeof
 from fractions import Fraction
 from typing import Any
 
-from ._native import GParamSpec, GValue, Owned, gst, take_text
+from ._native import GParamSpec, GValue, Owned, RangeError, c_text, gst, take_text
 
 READABLE, WRITABLE = 1, 2
+MAX_INT = 2**31 - 1
 INTEGERS = {b"gint", b"guint", b"glong", b"gulong", b"gint64", b"guint64"}
 FIELD_TYPES = {
     bool: b"gboolean",
@@ -52,11 +54,24 @@ def _spell(item: object) -> str:
     return str(item)
 
 
+def _fit(rate: Fraction) -> Fraction:
+    """As a fraction of 32-bit integers, and a short one if it came from a float."""
+    most = max(1, MAX_INT // (math.floor(abs(rate)) + 1))
+    if rate.denominator <= most:
+        return rate
+    return rate.limit_denominator(min(most, 10_000)) or rate.limit_denominator(most)
+
+
 def _fill(value: GValue, item: object, spec: int | None = None) -> bool:
-    if gst.g_type_name(value.type) != b"gchararray":
-        return bool(gst.gst_value_deserialize_with_pspec(value, _spell(item).encode(), spec))
+    kind = gst.g_type_name(value.type)
+    if kind == b"GstValueArray" and isinstance(item, int | float):
+        item = [item]
+    if kind == b"GstFraction" and isinstance(item, float) and math.isfinite(item):
+        item = _fit(Fraction(item))
+    if kind != b"gchararray":
+        return bool(gst.gst_value_deserialize_with_pspec(value, c_text(_spell(item)), spec))
     if isinstance(item, str):
-        gst.g_value_set_string(value, os.fsencode(item))
+        gst.g_value_set_string(value, c_text(item))
     return item is None or isinstance(item, str)
 
 
@@ -78,18 +93,32 @@ def _read(value: GValue) -> Any:
     return int(text) if kind in INTEGERS else text
 
 
+def _framerate(item: Any) -> Fraction:
+    try:
+        rate = Fraction(item)
+    except TypeError:
+        raise TypeError(f"Field framerate is {item!r}; expected a number") from None
+    except (ArithmeticError, ValueError):
+        rate = None
+    if rate is None or not 0 <= rate <= MAX_INT:
+        raise ValueError(f"Field framerate is {item!r}; expected a number that is not negative")
+    return _fit(rate)
+
+
 def as_field(name: str, item: object) -> object:
     """A value of one of the FIELD_TYPES."""
     plain = _plain(item)
     if name == "framerate":
-        return Fraction(plain).limit_denominator(10_000)
+        return _framerate(plain)
+    if isinstance(plain, str):
+        plain.encode()  # caps take no lone surrogates
     if isinstance(plain, dict):
         return json.dumps(plain)
     if isinstance(plain, list) and all(isinstance(entry, int | float) for entry in plain):
         return [float(entry) for entry in plain]
     if isinstance(plain, list) or type(plain) not in FIELD_TYPES:
         raise TypeError(f"Field {name} is {item!r}; expected a number, numbers, text or a dict")
-    return float(plain) if isinstance(plain, int) and abs(plain) >= 2**31 else plain
+    return float(plain) if isinstance(plain, int) and abs(plain) > MAX_INT else plain
 
 
 def set_fields(caps: Owned, fields: Mapping[str, object]) -> None:
@@ -105,6 +134,18 @@ def get_fields(caps: int) -> dict[str, Any]:
     count = gst.gst_structure_n_fields(structure)
     names = [gst.gst_structure_nth_field_name(structure, i) for i in range(count)]
     return {n.decode(): _read(gst.gst_structure_get_value(structure, n).contents) for n in names}
+
+
+def _range_of(spec: int) -> tuple[float, float] | None:
+    """Of a number, or of each in a list. It follows the GParamSpec, as does a list's own spec."""
+    kind, extra = gst.g_type_name(GParamSpec.from_address(spec).type), spec + sizeof(GParamSpec)
+    if kind == b"GstValueArray":
+        entry = c_void_p.from_address(extra).value
+        return _range_of(entry) if entry else None
+    if kind not in (b"gint", b"gdouble"):
+        return None
+    least, most = ((c_int if kind == b"gint" else c_double) * 2).from_address(extra)
+    return least, most
 
 
 class Property:
@@ -127,7 +168,18 @@ class Property:
             gst.g_object_get_property(self._element, self._name, value)
             return _read(value)
 
-    def set(self, item: object) -> None:
+    def _check_range(self, value: GValue) -> None:
+        """This project's elements take any number, and then stop the pipeline with an error."""
+        if limits := _range_of(self._address):
+            given = _read(value)
+            numbers = given if isinstance(given, list) else [given]
+            if not all(limits[0] <= number <= limits[1] for number in numbers):
+                raise RangeError(
+                    f"Property {self._title} is {given}, "
+                    f"but must be from {limits[0]:.10g} to {limits[1]:.10g}"
+                )
+
+    def set(self, item: object, *, check_only: bool = False) -> None:
         if not self._spec.flags & WRITABLE:
             raise ValueError(f"Property {self._title} is read only")
         with gvalue(self._spec.type) as value:
@@ -137,4 +189,6 @@ class Property:
                 self._address, value
             ):
                 raise ValueError(f"Property {self._title} cannot be {item!r}")
-            gst.g_object_set_property(self._element, self._name, value)
+            self._check_range(value)
+            if not check_only:
+                gst.g_object_set_property(self._element, self._name, value)

@@ -105,6 +105,35 @@ def test_fields_come_back_and_pass_from_result_to_line(img):
     assert img.run("identity", first, fields={"count": 4}).fields == fields | {"count": 4}
 
 
+@pytest.mark.parametrize("rate", [1e-5, Fraction(1000, 10001), 29.97, 1e6 * np.pi])
+def test_any_frame_rate_is_kept(img, rate):
+    kept = img.run("identity", coils(), COILS, {"framerate": rate}).fields["framerate"]
+    assert float(kept) == pytest.approx(float(rate), rel=1e-10)
+
+
+def test_times_of_any_type(img):
+    with img.Pipeline("identity") as pipeline:
+        for start, rate in ((np.int32(5), 4), (np.float32(1000.25), 4), (7, 0)):
+            pipeline.push(coils(), COILS, {"framerate": rate}, time=start)
+            pipeline.push(coils(), COILS, {"framerate": rate})
+            assert [pipeline.pull().time, pipeline.pull().time] == [start, start + rate / 16]
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_discontinuity_starts_a_new_recording(img, frames):
+    line = f"cudacoilsum mode=walsh calibration-frames={frames}"
+    scans = [coils(n, (4, 16, 16)) for n in range(3)]
+    apart = [img.run(line, scan, COILS) for scan in scans]
+    with img.Pipeline(line) as pipeline:
+        assert np.array_equal(list(pipeline.map(scans, COILS, discont=True)), apart)
+    with img.Pipeline(line) as pipeline:
+        for scan, discont in zip(scans, (False, False, True), strict=True):
+            pipeline.push(scan, COILS, discont=discont)
+        pipeline.end()
+        _, second, third = pipeline
+    assert not np.allclose(second, apart[1]) and np.array_equal(third, apart[2])
+
+
 def test_host_arrays_of_any_strides_and_byte_order(img):
     data = coils()
     for array in (np.asfortranarray(data), data[::-1, :, ::2], data.astype(">c8")):
@@ -163,6 +192,12 @@ def test_dlpack_on_the_host(img):
         (coils(), COILS, {"x": 3}, "cannot name a field"),
         (coils(), COILS, {"x-spacing": None}, "x-spacing is None"),
         (coils(), COILS, {"framerate": -1}, "negative"),
+        (coils(), COILS, {"framerate": np.inf}, "framerate is inf"),
+        (coils(), COILS, {"framerate": None}, "framerate is None"),
+        (np.ones((4, 8), np.uint8), "y:x", {"width": 4}, "cannot name a field"),
+        (coils(), "coil:y:x\0z", {}, "null character"),
+        (coils(), COILS, {"note": "a\0b"}, "null character"),
+        (coils(), COILS, {"note": "\udcff"}, "surrogates"),
     ],
 )
 def test_bad_input_is_refused_and_the_pipeline_goes_on(img, array, axes, fields, message):
@@ -243,6 +278,11 @@ def test_streams_end_from_either_side(img):
             pipeline.push(coils(), COILS)
     with pytest.raises(ValueError, match="closed"):
         pipeline.pull()
+    with img.Pipeline("identity") as pipeline:
+        for _ in pipeline.map(itertools.repeat(coils()), COILS):
+            pipeline.end()
+        with pytest.raises(img.PipelineError, match="has ended"):
+            list(pipeline.map([coils()], COILS))
 
 
 def test_properties_change_while_it_runs(img):
@@ -265,6 +305,26 @@ def test_properties_change_while_it_runs(img):
     pipeline = img.Pipeline("cudawrp")
     pipeline.set("cudawrp", wavelengths=np.array([5e-7, 6e-7]))
     assert pipeline.get("cudawrp", "wavelengths") == [5e-7, 6e-7]
+
+
+def test_a_bad_property_changes_nothing_and_the_pipeline_goes_on(img):
+    with img.Pipeline("cudasrad iterations=0") as pipeline:
+        with pytest.raises(ValueError, match=r"iterations of \w+ is -1, but must be from 0 to"):
+            pipeline.set("cudasrad", iterations=-1)
+        with pytest.raises(img.PipelineError, match="cuda-device-id"):
+            pipeline.set("cudasrad", iterations=5, cuda_device_id=-2)
+        pipeline.push(echoes()[0] ** 2, "y:x")
+        assert np.array_equal(pipeline.pull(), echoes()[0] ** 2)
+    pipeline = img.Pipeline("arraytestsrc ! cudawrp ! cudarender")
+    for element, name, bad, good, stored in (
+        ("cudawrp", "wavelengths", [5e-7, 532], 5e-7, [5e-7]),
+        ("cudarender", "dynamic-range", np.nan, 40, 40),
+        ("arraytestsrc", "framerate", np.inf, 12.5, Fraction(25, 2)),
+    ):
+        with pytest.raises(ValueError, match=name):
+            pipeline.set(element, **{name: bad})
+        pipeline.set(element, **{name: good})
+        assert pipeline.get(element, name) == stored
 
 
 def test_errors_carry_the_message_and_follow_earlier_results(img):
@@ -299,6 +359,15 @@ def test_queues_are_bounded_and_nothing_hangs(img):
         assert np.array_equal(list(pipeline), [coils(n) for n in range(pushed)])
 
 
+def test_a_slow_pipeline_is_not_taken_for_a_full_one(img, monkeypatch):
+    monkeypatch.setattr(img._pipeline, "GRACE", 0.01)
+    with img.Pipeline("identity sleep-time=50000", depth=2) as pipeline:
+        for n in range(6):
+            pipeline.push(coils(n), COILS)
+        pipeline.end()
+        assert np.array_equal(list(pipeline), [coils(n) for n in range(6)])
+
+
 def test_one_thread_pushes_while_another_pulls(img):
     def feed():
         for n in range(200):
@@ -316,6 +385,18 @@ def test_ctrl_c_interrupts_a_wait(img):
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
         pipeline.pull()
     signal.signal(signal.SIGINT, previous)
+
+
+def test_dropping_results_runs_no_python_that_could_swallow_ctrl_c(img):
+    result = img.run(SUM, coils(), COILS)
+    held, calls = [result, result.numpy(), result.__dlpack__()], []
+    sample = weakref.ref(result._sample)
+    del result
+    gc.collect()
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+    held.clear()
+    sys.setprofile(None)
+    assert sample() is None and not calls
 
 
 class MallocInfo(ctypes.Structure):
@@ -361,6 +442,27 @@ for _ in range(8):
     command = [sys.executable, "-X", "dev", "-c", script]
     done = subprocess.run(command, env=CHILD_ENV, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "(18+0j)\n", "")
+
+
+def test_a_fork_is_refused_and_an_exit_handler_is_served(img):
+    script = f"""
+import atexit, os, numpy as np
+def work():
+    print(img.run("{SUM}", np.ones((2, 3, 3), np.complex64), "{COILS}").shape, flush=True)
+atexit.register(work)
+import gstcudaimaging as img
+work()
+if os.fork() == 0:
+    try:
+        work()
+    except img.PipelineError as error:
+        print("spawn" in str(error), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    command = [sys.executable, "-W", "ignore", "-c", script]
+    done = subprocess.run(command, env=CHILD_ENV, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "(3, 3)\nTrue\n(3, 3)\n", "")
 
 
 @pytest.mark.parametrize("with_gpu", [False, True])
