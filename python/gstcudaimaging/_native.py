@@ -89,6 +89,15 @@ class GstImgView(ctypes.Structure):
     )
 
 
+class GstImgScan(ctypes.Structure):
+    _fields_ = (
+        ("lines", c_void_p * 2),
+        ("slice_and_flags", c_uint * 3),
+        ("measurement", c_uint),
+        ("padding", c_void_p * 4),
+    )
+
+
 def declare(library: ctypes.CDLL, signatures: dict[str, str]) -> ctypes.CDLL:
     """A signature has a letter for the result, a colon, and a letter for each argument."""
     types: dict[str, Any] = {"v": None, "p": c_void_p, "s": c_char_p, "i": c_int}
@@ -150,7 +159,7 @@ _IMAGING = {
     "p:ppp": "gst_img_view_on_device",
     "p:ppzpppp": "gst_img_gpu_wrap",
     "v:": "gst_img_await_releases",
-    "v:pp": "gst_img_gpu_share",
+    "v:pp": "gst_img_buffer_set_scan gst_img_gpu_share",
 }
 
 

@@ -10,6 +10,8 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from ctypes import byref
+from fractions import Fraction
 from time import monotonic, sleep
 from typing import Any, Self
 
@@ -18,6 +20,7 @@ from ._launch import Line
 from ._native import (
     SECOND,
     GstBuffer,
+    GstImgScan,
     Owned,
     PipelineError,
     end_loans,
@@ -78,6 +81,7 @@ class Pipeline:
         self._started = self._input_ended = False
         self._layout: Layout | None = None
         self._next_time = 0.0
+        self._scan = GstImgScan()
         self._ready: deque[Result] = deque()
         self._reader: threading.Thread | None = None
         self._lock, self._pulling = threading.RLock(), threading.Lock()
@@ -157,6 +161,22 @@ class Pipeline:
             sleep(NAP)
         return line
 
+    def _note_recording(self, buffer: Owned, is_new: bool) -> None:
+        """A compression matrix outlasts a mere discontinuity, but not a new measurement."""
+        if is_new:
+            GstBuffer.from_address(buffer.address).mini_object.flags |= DISCONT
+            self._scan.measurement += 1
+        imaging.gst_img_buffer_set_scan(buffer, byref(self._scan))
+
+    def _stamp(self, buffer: Owned, time: float | None, rate: Fraction) -> None:
+        header = GstBuffer.from_address(buffer.address)
+        if time is not None:
+            self._next_time = float(time)
+        header.pts = round(self._next_time * SECOND)
+        if rate:
+            self._next_time += 1 / rate
+            header.duration = round(self._next_time * SECOND) - header.pts
+
     def push(
         self,
         array: Array,
@@ -180,17 +200,12 @@ class Pipeline:
         layout, buffer = to_buffer(array, axes, fields, copy=not lend)
         line = self._await_room(timeout)
         with self._lock:
+            continues = self._layout is not None
             if layout != self._layout:
                 gst.gst_app_src_set_caps(line.source, layout.caps())
                 self._layout = layout
-            start = self._next_time if time is None else float(time)
-            header = GstBuffer.from_address(buffer.address)
-            header.pts = round(start * SECOND)
-            header.mini_object.flags |= DISCONT if discont else 0
-            self._next_time = start
-            if rate := layout.fields["framerate"]:
-                self._next_time = start + 1 / rate
-                header.duration = round(self._next_time * SECOND) - header.pts
+            self._note_recording(buffer, is_new=discont and continues)
+            self._stamp(buffer, time, layout.fields["framerate"])
             if gst.gst_app_src_push_buffer(line.source, gst.gst_mini_object_ref(buffer)):
                 raise PipelineError(ENDED)
 

@@ -119,10 +119,17 @@ def test_times_of_any_type(img):
             assert [pipeline.pull().time, pipeline.pull().time] == [start, start + rate / 16]
 
 
-@pytest.mark.parametrize("frames", [1, 3])
-def test_a_discontinuity_starts_a_new_recording(img, frames):
-    line = f"cudacoilsum mode=walsh calibration-frames={frames}"
-    scans = [coils(n, (4, 16, 16)) for n in range(3)]
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cudacoilsum mode=walsh",
+        "cudacoilsum mode=walsh calibration-frames=3",
+        "cudafft ! cudacoilcompress coils=2",
+        "cudacoilsum ! cudarender",
+    ],
+)
+def test_a_discontinuity_starts_a_new_recording(img, line):
+    scans = [coils(n, (4, 16, 16)) * 2**n for n in range(3)]
     apart = [img.run(line, scan, COILS) for scan in scans]
     with img.Pipeline(line) as pipeline:
         assert np.array_equal(list(pipeline.map(scans, COILS, discont=True)), apart)
