@@ -3,7 +3,7 @@
 /* An application that pushes arrays of its own through a pipeline and reads the results: plane
  * waves go in, and each spectrum must peak at its wave's frequency.
  *
- *   cc embed.c -o embed -lm $(pkg-config --cflags --libs gstcudaimaging-1.0 gstreamer-app-1.0)
+ *   cc embed.c -o embed -lm $(pkg-config --cflags --libs gstcudaimaging-1.0)
  *
  * With -DWITH_CUDA and the CUDA runtime's flags, the arrays are lent and viewed on the GPU, if
  * there is one. The two cudaMemcpyAsync() calls stand for kernels of your own. */
