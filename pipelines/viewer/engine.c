@@ -95,14 +95,21 @@ start_reader (Engine *engine, GError **error)
   return engine->reader != NULL;
 }
 
+/* Containers round their timestamps, so a film's frame is sought a quarter of the way in. */
+static GstClockTime
+time_of (const Survey *survey, gint64 position)
+{
+  const gint64 quarters = 4 * position + (survey->kind == KIND_VIDEO && position > 0);
+
+  return gst_util_uint64_scale (quarters, survey->rate_d * GST_SECOND / 4, survey->rate_n);
+}
+
 /* A film that cannot seek starts again. */
 static gboolean
 go_to (Engine *engine, gint64 position, GError **error)
 {
-  const Survey *survey = engine->survey;
   const gboolean is_fresh = !engine->reader;
-  const GstClockTime time =
-      gst_util_uint64_scale (position, survey->rate_d * GST_SECOND, survey->rate_n);
+  const GstClockTime time = time_of (engine->survey, position);
 
   engine->must_seek = FALSE;
   if (is_fresh && !start_reader (engine, error))
@@ -126,6 +133,26 @@ position_of (const Survey *survey, GstSample *sample)
   return survey->source->phantom ? position % survey->buffers : position;
 }
 
+/* A film's frames may end before its duration does, as when its sound goes on. */
+static GstSample *
+pull_last (Engine *engine, GError **error)
+{
+  g_autoptr (GstSample) last = NULL;
+
+  for (gint64 back = 1; !last && !*error && back < 2 * engine->position; back *= 2) {
+    GstSample *next;
+
+    if (!go_to (engine, MAX (engine->position - back, 0), error))
+      break;
+    while ((next = stage_pull (engine->reader, error))) {
+      g_clear_pointer (&last, gst_sample_unref);
+      last = next;
+    }
+  }
+  engine->must_seek = *error != NULL;
+  return *error ? NULL : g_steal_pointer (&last);
+}
+
 static GstSample *
 pull_looping (Engine *engine, GError **error)
 {
@@ -133,6 +160,8 @@ pull_looping (Engine *engine, GError **error)
     return NULL;
 
   GstSample *sample = stage_pull (engine->reader, error);
+  if (!sample && !*error && !engine->advances)
+    sample = pull_last (engine, error);
   if (!sample && !*error && go_to (engine, 0, error))
     sample = stage_pull (engine->reader, error);
   if (!sample && !*error)

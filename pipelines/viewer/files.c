@@ -81,10 +81,13 @@ save (GTask *task, gpointer object, gpointer data, GCancellable *cancellable)
   const Job *job = data;
   GError *error = NULL;
 
-  if (job->picture)
+  if (job->line)
+    record (job->line, &error);
+  else if (g_regex_match_simple ("\\.png$", job->path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
     gdk_pixbuf_save (job->picture, job->path, "png", &error, NULL);
   else
-    record (job->line, &error);
+    g_set_error (&error, G_IO_ERROR, G_IO_ERROR_INVALID_FILENAME,
+        "Cannot write %s: expected a name that ends in .png", job->path);
   if (error)
     g_task_return_error (task, error);
   else

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define LINK "!"
-#define PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.,:/=+%!"
+#define PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.,:/=+%"
 
 Line *
 line_new (void)
@@ -109,7 +109,7 @@ line_to_command (const Line *line)
       factory = word;
     else if (is_default (factory, word))
       continue;
-    if (!is_property (word) || (!word[strspn (word, PLAIN)] && !strchr (word, '!'))) {
+    if (!is_property (word) || !word[strspn (word, PLAIN)]) {
       g_string_append_printf (command, " %s", word);
       continue;
     }

@@ -190,7 +190,7 @@ start_engine (Player *player, GError **error)
 }
 
 /* No picture is skipped: a machine that is too slow plays more slowly. */
-static gboolean
+static void
 make_picture (Player *player, gboolean is_due, GError **error)
 {
   const gint64 start = g_get_monotonic_time ();
@@ -199,16 +199,16 @@ make_picture (Player *player, gboolean is_due, GError **error)
   if (!player->engine || engine_get_source (player->engine) != player->taken.source) {
     is_due = FALSE;
     if (!start_engine (player, error))
-      return FALSE;
+      return;
   }
   const gboolean is_redraw =
       engine_aim (player->engine, player->taken.settings, player->taken.position, is_due);
   player->grace_end = is_redraw ? start + GRACE : 0;
   if (!engine_read (player->engine, error))
-    return FALSE;
+    return;
   player->grace_end = G_MAXINT64;
   if (!engine_paint (player->engine, &frame, error))
-    return FALSE;
+    return;
   post_frame (player, &frame, is_due);
 
   const gint64 period = (gint64) (G_TIME_SPAN_SECOND / frame.rate);
@@ -216,22 +216,23 @@ make_picture (Player *player, gboolean is_due, GError **error)
     player->next_due = -1;
   else if (is_due && player->next_due > start - period)
     player->next_due += period;
-  else if (is_due || player->next_due < 0)
+  else if (is_due || player->next_due < 0 || player->next_due > start + period)
     player->next_due = start + period;
-  return TRUE;
 }
 
 static gpointer
 run (gpointer data)
 {
   Player *player = data;
-  gboolean is_due;
+  gboolean is_due, has_given_up = FALSE;
 
   while (take_wishes (player, &is_due)) {
     g_autoptr (GError) error = NULL;
 
-    if (!make_picture (player, is_due, &error) &&
-        !g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED))
+    /* A change that ended the wait for a slow frame is first shown on the frame at hand. */
+    make_picture (player, is_due && !has_given_up, &error);
+    has_given_up = g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+    if (error && !has_given_up)
       post_error (player, error);
   }
   g_clear_pointer (&player->engine, engine_free);
@@ -278,7 +279,7 @@ player_free (Player *player)
 }
 
 void
-player_open (Player *player, Source *source, Settings *settings)
+player_open (Player *player, Source *source, Settings *settings, gboolean is_playing)
 {
   LOCK (player);
 
@@ -287,6 +288,7 @@ player_open (Player *player, Source *source, Settings *settings)
   player->wishes.source = source_ref (source);
   player->wishes.settings = g_hash_table_ref (settings);
   player->wishes.position = -1;
+  player->wishes.is_playing = is_playing;
   announce_change (player);
 }
 

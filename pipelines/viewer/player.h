@@ -23,7 +23,7 @@ typedef void (*NewsFunc) (const News *news, gpointer data);
 Player *player_new (NewsFunc tell, gpointer data);
 void player_free (Player *player);
 
-void player_open (Player *player, Source *source, Settings *settings);
+void player_open (Player *player, Source *source, Settings *settings, gboolean is_playing);
 void player_configure (Player *player, Settings *settings);
 void player_set_playing (Player *player, gboolean is_playing);
 void player_seek (Player *player, gint64 position);

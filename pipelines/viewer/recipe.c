@@ -87,10 +87,11 @@ add_doppler (Cook *cook, const gchar *mode)
       slide (cook, "ensemble", "Ensemble", (Range){ 2, most, 1, batch > 1 ? 64 : 32, "frames" });
   slide (cook, "clutter-rank", "Clutter rank",
       (Range){ 0, MIN (ensemble - 1, 32), 1, ceil (ensemble / 16) });
+  cook->recipe->span = (gint64) ceil (ensemble / batch);
   cook->recipe->stride = batch > 1 ? 1 : 4;
   line_add_number (cook->line, "hop", (gdouble) cook->recipe->stride * batch);
   if (!is_endless)
-    cook->recipe->last = survey->buffers - (gint64) ceil (ensemble / batch);
+    cook->recipe->last = survey->buffers - cook->recipe->span;
 }
 
 static void
@@ -248,6 +249,7 @@ choose_entry (Cook *cook, const GstCaps *arrays)
     g_autofree gchar *key = g_strconcat ("entry.", *axis, NULL);
     g_autofree gchar *label = g_strdup_printf ("_%c%s", g_ascii_toupper (**axis), *axis + 1);
 
+    g_strdelimit (label + 1, "_", ' '); /* each would mark a key */
     cook->recipe->entry = cook->recipe->entry * size +
         (gsize) controls_slide (cook->controls, key, label, (Range){ 0, size - 1, 1, initial });
   }
@@ -366,8 +368,8 @@ recipe_new (const Survey *survey, const GstCaps *arrays, Settings *settings)
   Recipe *recipe = g_new (Recipe, 1);
 
   *recipe = (Recipe){ line_new (), line_new (),
-    { g_hash_table_ref (settings), g_array_new (FALSE, FALSE, sizeof (Control)) }, .stride = 1,
-    .last = survey->buffers > 0 ? survey->buffers - 1 : RECIPE_ENDLESS };
+    { g_hash_table_ref (settings), g_array_new (FALSE, FALSE, sizeof (Control)) }, .span = 1,
+    .stride = 1, .last = survey->buffers > 0 ? survey->buffers - 1 : RECIPE_ENDLESS };
   Cook cook = { recipe, survey, &recipe->controls, recipe->reader };
   line_extend (recipe->reader, survey->line);
   add_reconstruction (&cook);
@@ -426,9 +428,10 @@ recipe_to_command (const Recipe *recipe, const Survey *survey)
 Line *
 recipe_to_recording (const Recipe *recipe, const Survey *survey, const gchar *path)
 {
-  const Phantom *phantom = survey->source->phantom;
-  Line *line = copy_reader (
-      recipe, survey, phantom ? g_strdup_printf ("num-buffers=%d", phantom->buffers) : NULL);
+  Line *line = copy_reader (recipe, survey,
+      survey->source->phantom
+          ? g_strdup_printf ("num-buffers=%" G_GINT64_FORMAT, recipe->last + recipe->span)
+          : NULL);
 
   line_add_element (line, "arrayfilesink");
   line_add_property (line, "location", path);

@@ -17,16 +17,17 @@ typedef struct {
   Line *painter; /* from there to the picture */
   Controls controls;
   gsize entry; /* which image of a batch to paint */
-  gint64 stride,
-      last; /* in source buffers: from one picture to the next, and the last one's start */
+  /* In source buffers: */
+  gint64 span; /* what one picture takes */
+  gint64 stride; /* from one picture to the next */
+  gint64 last; /* the last one's start */
   gdouble rate; /* pictures a second */
   Extent across, down;
 } Recipe;
 
 #define RECIPE_ENDLESS G_MAXINT32 /* `last`, for a film of unknown length */
 
-/* `arrays` are the caps that the reader gives. Until they are known, the display has no controls.
- */
+/* `arrays` are the reader's caps. Until they are known, the display has no controls. */
 Recipe *recipe_new (const Survey *survey, const GstCaps *arrays, Settings *settings);
 void recipe_free (Recipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recipe, recipe_free)

@@ -11,9 +11,8 @@
 #include <math.h>
 #include <string.h>
 
-/* In seconds. decodebin loses the error of a demuxer that fails as it starts, and then just waits.
- */
-#define DECODER_PATIENCE 10
+/* decodebin loses the error of a demuxer that fails as it starts, and then just waits. */
+#define DECODER_PATIENCE 10 /* seconds */
 #define USUAL_RATE 30
 #define USUAL_SOUND_SPEED 1540
 
@@ -99,6 +98,16 @@ array_line (const Source *source)
   return line;
 }
 
+/* `endings` is such as "npy|mat". */
+static gboolean
+ends_in (const gchar *location, const gchar *endings)
+{
+  g_autofree gchar *pattern = g_strdup_printf ("\\.(%s)$", endings);
+
+  return g_regex_match_simple (pattern, location, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* Inside decodebin, GStreamer 1.22's y4mdec gives garbled frames after a seek. */
 static Line *
 video_line (const Source *source)
 {
@@ -106,7 +115,7 @@ video_line (const Source *source)
 
   line_add_element (line, "filesrc");
   line_add_property (line, "location", source->location);
-  line_add_element (line, "decodebin");
+  line_add_element (line, ends_in (source->location, "y4m") ? "y4mdec" : "decodebin");
   return line;
 }
 
@@ -172,11 +181,12 @@ turn_into_question (const Source *source, GError *error)
   error->domain = QUESTION;
 }
 
+/* filesrc would wait for ever to open a named pipe. */
 static gboolean
-is_named_as_array (const gchar *location)
+may_be_video (const gchar *location)
 {
-  return g_regex_match_simple ("\\.(npy|cfl|hdr|mat|h5|hdf5|mrd|uff|nii|img|gz|ply)$", location,
-      G_REGEX_CASELESS | G_REGEX_RAW, 0);
+  return location && g_file_test (location, G_FILE_TEST_IS_REGULAR) &&
+      !ends_in (location, "npy|npz|cfl|hdr|mat|h5|hdf5|mrd|uff|nii|img|gz|ply");
 }
 
 /* A file that is neither an array nor video gets the error of the reader that it was meant for. */
@@ -187,8 +197,7 @@ read_array_or_video (Survey *survey, const Watcher *watcher, GError **error)
   g_autoptr (GError) as_array = NULL, as_video = NULL;
   GstSample *sample = read_first (survey, array_line (source), ARRAY_CAPS, watcher, &as_array);
 
-  if (!sample && source->location && as_array->domain == GST_STREAM_ERROR &&
-      !is_named_as_array (source->location))
+  if (!sample && as_array->domain == GST_STREAM_ERROR && may_be_video (source->location))
     sample = read_first (survey, video_line (source), "video/x-raw", watcher, &as_video);
   if (sample)
     return sample;

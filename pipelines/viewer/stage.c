@@ -15,6 +15,7 @@ struct Stage {
   const Watcher *watcher;
   const gchar *backend;
   GError *error;
+  const gchar *missing; /* what decodebin last lacked, interned */
   gint64 deadline; /* on the monotonic clock, or 0 */
 };
 
@@ -40,11 +41,17 @@ read_bus (Stage *stage)
 
     if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && !stage->error) {
       gst_message_parse_error (message, &stage->error, NULL);
+      if (stage->missing &&
+          g_error_matches (stage->error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN))
+        g_prefix_error (&stage->error, "There is no %s. ", stage->missing);
     } else if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_WARNING) {
       gst_message_parse_warning (message, &warning, NULL);
       stage->watcher->warn (warning->message, stage->watcher->data);
     } else if (gst_message_has_name (message, "cudaimaging-backend")) {
       note_backend (stage, GST_MESSAGE_SRC (message));
+    } else if (gst_message_has_name (message, "missing-plugin")) {
+      stage->missing =
+          g_intern_string (gst_structure_get_string (gst_message_get_structure (message), "name"));
     }
   }
 }

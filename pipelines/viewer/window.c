@@ -11,8 +11,6 @@
 #include "panel.h"
 #include "transport.h"
 
-#include <string.h>
-
 struct Window {
   GtkBuilder *builder;
   GtkWindow *toplevel; /* NULL once it is closed */
@@ -27,6 +25,7 @@ struct Window {
   Survey *survey;
   Recipe *recipe;
   Frame frame;
+  gboolean opens_playing;
   gboolean has_failed; /* the message that shows is the player's error */
 };
 
@@ -40,6 +39,12 @@ static void
 show_page (Window *window, const gchar *name)
 {
   gtk_stack_set_visible_child_name (widget (window, "pages"), name);
+}
+
+static gboolean
+is_asking (const Window *window)
+{
+  return g_str_equal (gtk_stack_get_visible_child_name (widget (window, "pages")), "form");
 }
 
 static void
@@ -133,9 +138,10 @@ window_open (Window *window, Source *source, gboolean is_playing)
   g_clear_pointer (&window->survey, survey_unref);
   frame_clear (&window->frame);
   window->source = source_ref (source);
+  window->opens_playing = is_playing;
   forget_settings (window);
-  player_open (window->player, source, window->settings);
-  set_playing (window, is_playing);
+  player_open (window->player, source, window->settings, is_playing);
+  transport_set_playing (&window->transport, is_playing);
 
   gtk_window_set_title (window->toplevel, title);
   gtk_header_bar_set_subtitle (widget (window, "header"), NULL);
@@ -165,7 +171,7 @@ hear_error (Window *window, const GError *error)
   }
   show_message (window, GTK_MESSAGE_ERROR, error->message);
   window->has_failed = TRUE;
-  if (!window->frame.picture)
+  if (!window->frame.picture && !is_asking (window))
     show_page (window, window->survey ? "picture" : "welcome");
 }
 
@@ -182,7 +188,7 @@ hear_frame (Window *window, const News *news)
   gst_caps_ref (window->frame.arrays);
   if (has_new_caps)
     refresh (window);
-  if (is_first) {
+  if (is_first && !is_asking (window)) {
     show_page (window, "picture");
     gtk_widget_grab_focus (widget (window, "canvas"));
   }
@@ -266,7 +272,7 @@ on_answer (GSimpleAction *action, GVariant *parameter, gpointer data)
   Window *window = data;
   g_autoptr (Source) source = form_read (&window->form, window->source);
 
-  window_open (window, source, TRUE);
+  window_open (window, source, window->opens_playing);
 }
 
 static void
@@ -296,11 +302,10 @@ static gchar *
 choose_output (Window *window, const gchar *title, const gchar *ending)
 {
   const Phantom *phantom = window->source->phantom;
-  g_autofree gchar *stem =
-      phantom ? g_strdup (phantom->pattern) : source_get_title (window->source);
+  g_autofree gchar *own = phantom ? g_strdup (phantom->pattern) : source_get_title (window->source);
+  g_auto (GStrv) stem = g_regex_split_simple ("\\.[^.]*(\\.gz)?$", own, 0, 0);
+  g_autofree gchar *name = g_strconcat (stem[0], ending, NULL);
 
-  stem[strcspn (stem, ".")] = '\0';
-  g_autofree gchar *name = g_strconcat (stem, ending, NULL);
   return files_choose_to_save (window->toplevel, title, name);
 }
 
@@ -430,7 +435,7 @@ on_key (GtkWindow *toplevel, GdkEventKey *event, Window *window)
   GActionGroup *group = G_ACTION_GROUP (toplevel);
   const guint key = event->keyval;
 
-  if (!window->survey || GTK_IS_EDITABLE (gtk_window_get_focus (toplevel)))
+  if (!window->survey || is_asking (window))
     return GDK_EVENT_PROPAGATE;
   if (key == GDK_KEY_space)
     g_action_group_activate_action (group, "play", NULL);

@@ -1,6 +1,7 @@
 """The viewer in a real window: keys and the mouse go in, and the screen is read."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -12,6 +13,7 @@ from support.desktop import CANVAS, VIEWER, User, virtual_display
 from support.launching import launch, save
 
 SIZE = 64
+DRAG_TO_THE_END = ("mousemove", 400, 690, "mousedown", 1, "mousemove", 1100, 690, "mouseup", 1)
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +107,7 @@ def test_play_pause_and_seek(start, tmp_path):
 
     user.press("0", "period", "period", "period", "comma")
     expect(user, 3)
-    user.mouse("mousemove", 400, 690, "mousedown", 1, "mousemove", 1100, 690, "mouseup", 1)
+    user.mouse(*DRAG_TO_THE_END)
     expect(user, 12)
     user.press("space")
     user.wait(lambda: reading(user) in range(1, 12))
@@ -177,32 +179,73 @@ def test_coil_images_and_fields(start, tmp_path):
     user.wait(lambda: reading(user) != 9)
 
 
-def test_pictures_and_video(start, tmp_path):
-    for number, image in enumerate(gauges(8)):
-        Image.fromarray(np.uint8(image * 255)).convert("RGB").save(tmp_path / f"{number}.png")
-    launch(
-        "multifilesrc location=%d.png caps=image/png,framerate=10/1 ! pngdec ! videoconvert ! "
-        "jpegenc ! avimux ! filesink location=film.avi",
-        tmp_path,
-    )
+def save_pictures(folder, count):
+    for number, image in enumerate(gauges(count)):
+        Image.fromarray(np.uint8(image * 255)).convert("RGB").save(folder / f"{number}.png")
+
+
+def test_picture(start, tmp_path):
+    save_pictures(tmp_path, 4)
     user = start("3.png")
     expect(user, 4)
     user.wait(lambda: "decodebin ! videoconvert ! cudasrad" in user.launch_line())
 
-    user = start("--paused", "film.avi")
+
+# Matroska rounds times to milliseconds, and this one's sound goes on after the last frame.
+SOUND = "filesrc location=sound.raw ! rawaudioparse ! queue ! mux."
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder"),
+    [("film.mkv", f"jpegenc ! queue ! mux. {SOUND} matroskamux name=mux"), ("film.y4m", "y4menc")],
+    ids=["mkv", "y4m"],
+)
+def test_film_shows_the_frame_that_is_sought(start, tmp_path, name, encoder):
+    save_pictures(tmp_path, 8)
+    (tmp_path / "sound.raw").write_bytes(bytes(200_000))
+    launch(
+        "multifilesrc location=%d.png caps=image/png,framerate=30/1 ! pngdec ! videoconvert ! "
+        f"video/x-raw,format=I420 ! {encoder} ! filesink location={name}",
+        tmp_path,
+    )
+    user = start("--paused", name)
+    for number in range(1, 6):
+        expect(user, number)
+        user.press("period")
+    user.mouse(*DRAG_TO_THE_END)
+    expect(user, 8)
+    user.press("space")
+    user.wait(lambda: reading(user) in range(1, 8))
+
+
+def test_frame_rate_changes_at_once(start, tmp_path):
+    np.save(tmp_path / "slow.npy", gauges(4))
+    sidecar = {"format-version": 1, "axes": "time:y:x", "framerate": "1/3600"}
+    (tmp_path / "slow.npy.json").write_text(json.dumps(sidecar))
+    user = start("slow.npy")
     expect(user, 1)
-    user.press(*["period"] * 5)
-    expect(user, 6)
+    user.press("alt+r", "End")
+    user.wait(lambda: reading(user) in (2, 3, 4))
 
 
 def test_asks_for_variable_and_axes(start, tmp_path):
     pytest.importorskip("scipy.io").savemat(
         tmp_path / "two.mat", {"other": gauge(1), "wanted": np.moveaxis(gauges(5), 0, 2)}
     )
-    user = start("two.mat")
+    user = start("--paused", "two.mat")
     user.answer("wanted")
-    user.answer("z:y:x")
-    expect(user, 3)
+    user.answer("time:y:x")
+    expect(user, 1)
+    user.press("space")
+    user.wait(lambda: reading(user) in range(2, 6))
+
+    # The keys work again once the form is left.
+    user.press("0", "ctrl+r")
+    user.wait(user.sees_form)
+    user.press("alt+n")
+    expect(user, 1)
+    user.press("period")
+    expect(user, 2)
 
 
 def test_asks_for_the_acquisition_of_channel_data(start, tmp_path):
@@ -224,7 +267,7 @@ def test_asks_for_the_acquisition_of_channel_data(start, tmp_path):
 
 
 def test_save_and_launch_line(start, tmp_path):
-    name = 'it\'s a "scan" ! 1.npy'
+    name = 'it\'s a "scan" ! \\ü $1.npy'
     save(tmp_path / name, kspace(gauges(4)), "time:coil:y:x")
     user = start("--paused", name)
     expect(user, 1)
@@ -241,6 +284,16 @@ def test_save_and_launch_line(start, tmp_path):
     np.testing.assert_array_equal(shown, launched)
     scale = SIZE * np.hypot(1, 0.5)
     np.testing.assert_allclose(np.load(tmp_path / "images.npy") / scale, gauges(4), atol=1e-3)
+
+
+def test_saves_a_whole_period_of_doppler_pictures(start, tmp_path, backend):
+    if backend == "cpu":
+        pytest.skip("it takes too long on the CPU")
+    user = start("--paused", "--phantom", "ultrasound-flow")
+    user.wait(user.sees_picture)
+    user.choose_file("ctrl+shift+s", "Save the Arrays", "power.npy")
+    user.wait((tmp_path / "power.npy").exists)
+    assert len(np.load(tmp_path / "power.npy")) == 32
 
 
 def test_goes_on_without_a_gpu(start, tmp_path, monkeypatch):
@@ -267,3 +320,15 @@ def test_goes_on_after_errors(start, tmp_path):
     user.wait(user.sees_error)
     user.press("alt+c", "Down")
     user.wait(lambda: abs(shade(user)[0] - 51) < 3)
+
+
+def test_refuses_a_pipe_and_a_misleading_name(start, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    np.save(tmp_path / "good.npy", gauge(6))
+    user = start("pipe")
+    user.wait(user.sees_error)
+    user.choose_file("ctrl+o", "Open a File", "good.npy")
+    expect(user, 6)
+    user.choose_file("ctrl+s", "Save the Picture", "picture.jpg")
+    user.wait(user.sees_error)
+    assert not (tmp_path / "picture.jpg").exists()

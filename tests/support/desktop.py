@@ -82,7 +82,7 @@ class User:
 
     def answer(self, text: str) -> None:
         """Waits for the form, and fills in the field that it asks for."""
-        self.wait(lambda: self.count(DEFAULT_BUTTON, CANVAS) > 1000)
+        self.wait(self.sees_form)
         self.focus()
         question = self.look()[QUESTION]
         self.run("xdotool", "type", text)
@@ -118,6 +118,9 @@ class User:
         canvas = self.look()[CANVAS]
         covered = canvas[(canvas != BACKGROUND).any(axis=2)]
         return len(covered) > 150_000 and len(np.unique(covered[::7])) > 100
+
+    def sees_form(self) -> bool:
+        return self.count(DEFAULT_BUTTON, CANVAS) > 1000
 
     def sees_error(self) -> bool:
         return self.count(ERROR) > 10_000
