@@ -61,6 +61,15 @@ switch_flipped (GtkSwitch *toggle, GParamSpec *spec, Row *row)
   report (row, gtk_switch_get_active (toggle) ? "1" : "0");
 }
 
+/* The wheel scrolls the panel, and moves only a control that has been chosen. */
+static gboolean
+wheel_turned (GtkWidget *input, GdkEvent *event, gpointer data)
+{
+  if (!gtk_container_get_focus_child (GTK_CONTAINER (gtk_widget_get_parent (input))))
+    g_signal_stop_emission_by_name (input, "scroll-event");
+  return GDK_EVENT_PROPAGATE;
+}
+
 static void
 add_class (GtkWidget *widget, const gchar *name)
 {
@@ -102,6 +111,7 @@ make_row (Panel *panel, const Control *control)
   *row = (Row){ panel, { control->type } };
   g_object_set_data_full (G_OBJECT (grid), "row", row, g_free);
   add_input (row, GTK_GRID (grid));
+  g_signal_connect (row->input, "scroll-event", G_CALLBACK (wheel_turned), NULL);
   gtk_grid_attach (GTK_GRID (grid),
       g_object_new (GTK_TYPE_LABEL, "label", control->label, "use-underline", TRUE,
           "mnemonic-widget", row->input, "xalign", 0.0, "hexpand", TRUE, NULL),

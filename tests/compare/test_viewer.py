@@ -124,6 +124,17 @@ def test_controls_redraw_a_still(start, tmp_path):
     user.wait(lambda: "scale=db dynamic-range=80" in user.launch_line())
 
 
+def test_wheel_leaves_the_controls_alone(start, tmp_path):
+    save(tmp_path / "stack.npy", gauges(3), "echo:y:x")
+    user = start("stack.npy")
+    expect(user, 1)
+    for y in range(80, 320, 12):
+        user.mouse("mousemove", 1000, y, "click", "--delay", 1, 5)
+    user.press("alt+e", "Right")
+    expect(user, 2)
+    user.wait(lambda: "stack.npy loop=true ! cudarender ! " in user.launch_line())
+
+
 def test_slices_and_echoes(start, tmp_path):
     save(tmp_path / "scan.npy", kspace(gauges(3, 2)), "slice:echo:coil:y:x")
     user = start("scan.npy")
