@@ -13,6 +13,7 @@
 
 /* decodebin loses the error of a demuxer that fails as it starts, and then just waits. */
 #define DECODER_PATIENCE 10 /* seconds */
+#define COUNTING_TIME (2 * G_TIME_SPAN_SECOND)
 #define USUAL_RATE 30
 #define USUAL_SOUND_SPEED 1540
 
@@ -119,10 +120,32 @@ video_line (const Source *source)
   return line;
 }
 
+/* After the first buffer. A picture has no duration, and neither have some films. Those are counted
+ * if that is quick, and if their frames have times to seek by. */
+static gint64
+count_buffers (const Survey *survey, Stage *stage)
+{
+  const GstClockTime duration = stage_get_duration (stage);
+  const gint64 end = g_get_monotonic_time () + COUNTING_TIME;
+
+  if (GST_CLOCK_TIME_IS_VALID (duration) && duration > 0)
+    return (gint64) MAX (
+        gst_util_uint64_scale_round (duration, survey->rate_n, survey->rate_d * GST_SECOND), 1);
+  for (gint64 count = 1; g_get_monotonic_time () < end; count++) {
+    g_autoptr (GstSample) next = stage_pull (stage, NULL);
+
+    if (!next)
+      return count == 1 || stage_seek (stage, 0) ? count : 0;
+    if (!GST_BUFFER_PTS_IS_VALID (gst_sample_get_buffer (next)))
+      break;
+  }
+  return 0;
+}
+
 static void
 measure_time (Survey *survey, Stage *stage)
 {
-  const GstClockTime duration = stage_get_duration (stage);
+  const Phantom *phantom = survey->source->phantom;
 
   if (!gst_structure_get_fraction (gst_caps_get_structure (survey->caps, 0), "framerate",
           &survey->rate_n, &survey->rate_d) ||
@@ -130,17 +153,7 @@ measure_time (Survey *survey, Stage *stage)
     survey->rate_n = USUAL_RATE;
     survey->rate_d = 1;
   }
-  if (survey->source->phantom)
-    survey->buffers = survey->source->phantom->buffers;
-  else if (GST_CLOCK_TIME_IS_VALID (duration))
-    survey->buffers = (gint64) gst_util_uint64_scale_round (
-        duration, survey->rate_n, survey->rate_d * GST_SECOND);
-
-  /* A picture has no duration, and neither have some films. */
-  if (survey->buffers == 0) {
-    g_autoptr (GstSample) second = stage_pull (stage, NULL);
-    survey->buffers = second ? 0 : 1;
-  }
+  survey->buffers = phantom ? phantom->buffers : count_buffers (survey, stage);
 }
 
 /* Takes `line`. */

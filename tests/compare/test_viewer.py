@@ -38,7 +38,8 @@ def start(display, tmp_path):
 
     try:
         yield start_viewer
-        users[-1].quit()
+        if users:
+            users[-1].quit()
     finally:
         for user in users:
             user.viewer.kill()
@@ -202,24 +203,30 @@ def test_picture(start, tmp_path):
     user.wait(lambda: "decodebin ! videoconvert ! cudasrad" in user.launch_line())
 
 
-# Matroska rounds times to milliseconds, and this one's sound goes on after the last frame.
-SOUND = "filesrc location=sound.raw ! rawaudioparse ! queue ! mux."
-
-
-@pytest.mark.parametrize(
-    ("name", "encoder"),
-    [("film.mkv", f"jpegenc ! queue ! mux. {SOUND} matroskamux name=mux"), ("film.y4m", "y4menc")],
-    ids=["mkv", "y4m"],
-)
-def test_film_shows_the_frame_that_is_sought(start, tmp_path, name, encoder):
-    save_pictures(tmp_path, 8)
-    (tmp_path / "sound.raw").write_bytes(bytes(200_000))
+def save_matroska(folder):
+    """Its times are rounded to milliseconds, and its sound goes on after the last frame."""
+    save_pictures(folder, 8)
+    (folder / "sound.raw").write_bytes(bytes(200_000))
     launch(
         "multifilesrc location=%d.png caps=image/png,framerate=30/1 ! pngdec ! videoconvert ! "
-        f"video/x-raw,format=I420 ! {encoder} ! filesink location={name}",
-        tmp_path,
+        "jpegenc ! queue ! matroskamux name=mux ! filesink location=film.mkv "
+        "filesrc location=sound.raw ! rawaudioparse ! queue ! mux.",
+        folder,
     )
-    user = start("--paused", name)
+    return "film.mkv"
+
+
+def save_y4m(folder):
+    colour = bytes([128]) * (SIZE * SIZE // 2)
+    frames = [b"FRAME\n" + np.uint8(image * 235).tobytes() + colour for image in gauges(8)]
+    header = f"YUV4MPEG2 W{SIZE} H{SIZE} F30:1 Ip A1:1 C420jpeg\n".encode()
+    (folder / "film.y4m").write_bytes(header + b"".join(frames))
+    return "film.y4m"
+
+
+@pytest.mark.parametrize("save_film", [save_matroska, save_y4m])
+def test_film_shows_the_frame_that_is_sought(start, tmp_path, save_film):
+    user = start("--paused", save_film(tmp_path))
     for number in range(1, 6):
         expect(user, number)
         user.press("period")
