@@ -100,7 +100,6 @@ def test_spread_of_a_series_through_the_beamformer(tmp_path):
     [
         ("-n 5", "location=images.npy batch=2", "multiple of the batch"),
         ("-n 5 -e 4", "location=images.npy", "multiple of the hop"),
-        ("-n 16", "location=images.npy ! cudadoppler", "multiple of the hop, 32"),
         ("-n 6 -e 4 -s 2", "location=images.npy batch=3", "overlap by 2"),
         ("", "location=missing.npy", "missing.npy"),
         ("-n 11", "location=images.npy ! cudawrp", "point"),
@@ -110,6 +109,14 @@ def test_spread_fails_and_leaves_nothing(options, line, message, folder):
     result = spread(f"{options} out.npy arrayfilesrc {line}", folder)
     assert result.returncode > 0 and message in result.stderr
     assert not list(folder.glob("out*"))
+
+
+@needs_parallel
+def test_spread_warns_of_cuts_that_do_not_suit_the_hop(folder):
+    result = spread(
+        "-n 11 out.npy arrayfilesrc location=images.npy ! cudadoppler ensemble=4", folder
+    )
+    assert result.returncode == 0 and "start afresh in each part" in result.stderr
 
 
 @needs_parallel
