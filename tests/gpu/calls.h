@@ -35,7 +35,7 @@ count_call (void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   if (id == CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2) {
     calls->default_copies++;
     calls->copy_is_pending = TRUE;
-  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize) {
+  } else if (strstr (name, "StreamSynchronize")) {
     CUstream stream = *(const CUstream *) call->functionParams;
     calls->copy_is_pending &= stream && stream != CU_STREAM_LEGACY;
   }

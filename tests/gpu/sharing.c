@@ -95,7 +95,7 @@ GST_END_TEST;
 GST_START_TEST (test_kernels_wait_for_the_tables_of_cufft)
 {
   g_autoptr (GstImgArray) input =
-      img_test_noise ("application/x-ndarray,type=complex64,axes=y:x,y=2,x=521", 1);
+      img_test_noise ("application/x-ndarray,type=complex64,axes=y:x,y=2,x=1024", 1);
   Calls calls;
 
   calls_begin (&calls);
