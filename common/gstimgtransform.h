@@ -98,8 +98,10 @@ const GstCaps *gst_img_transform_get_downstream (GstImgTransform *self);
 void gst_img_transform_set_delay (GstImgTransform *self, guint buffers);
 
 /* For take(): gives no output for this input yet. The inputs that were held come again, in order,
- * ahead of the first that is not held, or else at EOS, a discontinuity or new caps. */
+ * ahead of the first that is not held, or else at EOS or before new caps. */
 void gst_img_transform_hold (GstImgTransform *self);
+/* For the streaming thread, between inputs: makes them come again now, and pushes their outputs. */
+void gst_img_transform_release_held (GstImgTransform *self);
 
 /* For process(): puts `scan` beside this output, which otherwise has none. */
 void gst_img_transform_set_scan (GstImgTransform *self, const GstImgScan *scan);

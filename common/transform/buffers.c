@@ -56,11 +56,6 @@ gst_img_transform_submit_input_buffer (
   drop_input (priv, NULL);
   if (priv->replays)
     drop_held (priv);
-  /* What was held belongs to the recording that ends here. */
-  if (GST_BUFFER_IS_DISCONT (buffer) && priv->held.length > 0)
-    gst_img_transform_release_held (self);
-  if (priv->failed)
-    return GST_IMG_FLOW_REPORTED;
   /* `is_discont` stays set until an output has gone, which may be many inputs later. */
   priv->needs_reset |= GST_BUFFER_IS_DISCONT (buffer);
   if (gst_object_has_active_control_bindings (GST_OBJECT (self)) &&

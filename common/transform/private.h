@@ -64,8 +64,7 @@ GstFlowReturn gst_img_transform_fail_negotiation (GstImgTransform *self, GstCaps
 void gst_img_transform_class_init_buffers (GstBaseTransformClass *base_class);
 GstFlowReturn gst_img_transform_apply_properties (GstImgTransform *self);
 void gst_img_transform_note_gap (GstImgTransform *self);
-/* Push the outputs of the inputs that were held, and those that the subclass still has. */
-void gst_img_transform_release_held (GstImgTransform *self);
+/* Pushes the outputs that the subclass still has. */
 void gst_img_transform_drain (GstImgTransform *self);
 void gst_img_transform_drop_inputs (GstImgTransform *self);
 

@@ -219,6 +219,23 @@ gst_img_calibration_take (
   return TRUE;
 }
 
+gboolean
+gst_img_calibration_can_make_do (const GstImgCalibration *self)
+{
+  gboolean is_waiting = FALSE;
+
+  for (guint i = 0; i < gst_img_calibration_count (self); i++) {
+    const GstImgCentre *centre = ((const Slice *) self->slices->pdata[i])->centre;
+
+    if (!centre || gst_img_centre_frames (centre) == 0)
+      continue;
+    if (!gst_img_centre_check (centre, NULL))
+      return FALSE;
+    is_waiting = TRUE;
+  }
+  return is_waiting;
+}
+
 void
 gst_img_calibration_renew (GstImgCalibration *self)
 {

@@ -42,6 +42,9 @@ gboolean gst_img_calibration_prepare (GstImgCalibration *self, ImgExec *exec,
 gboolean gst_img_calibration_take (
     GstImgCalibration *self, const GstImgJob *job, gboolean *hold, GError **error);
 
+/* Whether frames are being held back that could give maps with no more. */
+gboolean gst_img_calibration_can_make_do (const GstImgCalibration *self);
+
 /* After a discontinuity: what came from the data is found again, if the frames to come allow. */
 void gst_img_calibration_renew (GstImgCalibration *self);
 /* After a flush: the frames that were held back are gone, and must not count in an average. */

@@ -210,6 +210,18 @@ gst_img_mapped_take (GstImgTransform *base, const GstImgJob *job, guint *outputs
   return publish (base, error) && gst_img_estimator_select (priv->estimator, slice, &estimated);
 }
 
+/* A discontinuity may begin another scan, or be only a lost frame. So held frames get maps of their
+ * own if they can, and otherwise wait on. */
+static GstFlowReturn
+gst_img_mapped_submit_input_buffer (GstBaseTransform *base, gboolean is_discont, GstBuffer *input)
+{
+  if (GST_BUFFER_IS_DISCONT (input) &&
+      gst_img_calibration_can_make_do (&private_of (base)->calibration))
+    gst_img_transform_release_held (GST_IMG_TRANSFORM (base));
+  return GST_BASE_TRANSFORM_CLASS (gst_img_mapped_parent_class)
+      ->submit_input_buffer (base, is_discont, input);
+}
+
 static gboolean
 gst_img_mapped_sink_event (GstBaseTransform *base, GstEvent *event)
 {
@@ -245,6 +257,7 @@ gst_img_mapped_class_init (GstImgMappedClass *klass)
   GST_BASE_TRANSFORM_CLASS (klass)->stop = gst_img_mapped_stop;
   transform->take = gst_img_mapped_take;
   GST_BASE_TRANSFORM_CLASS (klass)->sink_event = gst_img_mapped_sink_event;
+  GST_BASE_TRANSFORM_CLASS (klass)->submit_input_buffer = gst_img_mapped_submit_input_buffer;
   transform->finish = publish;
 }
 

@@ -176,6 +176,22 @@ GST_START_TEST (test_held_frames_keep_the_maps_of_their_own_recording)
 }
 GST_END_TEST
 
+GST_START_TEST (test_too_few_frames_wait_across_a_discontinuity)
+{
+  GstHarness *harness = img_test_harness (WALSH);
+
+  for (gsize frame = 0; frame < 3; frame++) {
+    g_autoptr (GstImgArray) sparse = make_sparse (0, frame, 3);
+    GstBuffer *buffer = gst_buffer_new_memdup (sparse->data, sparse->size);
+
+    GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+    ck_assert_int_eq (img_test_push_buffer (harness, sparse->info, buffer), GST_FLOW_OK);
+  }
+  ck_assert_uint_eq (gst_harness_buffers_in_queue (harness), 3);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
 GST_START_TEST (test_no_middle_is_an_error)
 {
   GstHarness *harness = img_test_harness (WALSH);
@@ -395,6 +411,7 @@ mapped_suite (void)
   tcase_add_loop_test (tests, test_time_average_fills_the_middle, 0, count);
   tcase_add_test (tests, test_held_frames_come_out_at_the_end);
   tcase_add_test (tests, test_held_frames_keep_the_maps_of_their_own_recording);
+  tcase_add_test (tests, test_too_few_frames_wait_across_a_discontinuity);
   tcase_add_test (tests, test_no_middle_is_an_error);
   tcase_add_loop_test (tests, test_calibration_lines_win_over_the_data, 0, count);
   tcase_add_test (tests, test_maps_outlive_a_change_of_batch);
