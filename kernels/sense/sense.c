@@ -68,6 +68,7 @@ img_sense_create (ImgExec *exec, const ImgSenseParams *params)
 bool
 img_sense_run (ImgExec *exec, ImgSense *sense, const ImgComplex *in, ImgComplex *out)
 {
-  return img_coil_kspace_run (exec, sense->kspace, in, sense->adjoint) &&
+  /* A cancel leaves the right-hand side unwritten. */
+  return img_coil_kspace_run (exec, sense->kspace, in, sense->adjoint) && !img_cancelled (exec) &&
       IMG_TABLE (img_sense_solver, exec)->run (exec, sense->solver, in, sense->adjoint, out);
 }
