@@ -81,6 +81,7 @@ typedef struct {
   Trial *trial;
   RunFlags flags;
   GstElement *pipeline;
+  gboolean has_filter;
   Lap *laps[2];
   const GArray *expected; /* the digests of a lap; if NULL, they are gathered in `seen` */
 
