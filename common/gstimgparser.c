@@ -212,7 +212,8 @@ gst_img_parser_sink_event (GstPad *pad, GstObject *parent, GstEvent *event)
     default:
       break;
   }
-  return gst_pad_event_default (pad, parent, event);
+  /* The source pad stops before the sink pad, and upstream would take a refusal for a failure. */
+  return gst_pad_event_default (pad, parent, event) || GST_PAD_IS_FLUSHING (private_of (self)->src);
 }
 
 static GstStateChangeReturn

@@ -117,6 +117,23 @@ GST_START_TEST (test_errors)
 }
 GST_END_TEST;
 
+/* The moment of a stop at which the source pad has stopped and the sink pad has not. */
+GST_START_TEST (test_a_stream_that_meets_a_stop_is_no_error)
+{
+  GstHarness *harness = img_test_harness ("arrayparse caps=\"" FRAME "\"");
+  g_autoptr (GstPad) source = gst_pad_get_peer (harness->sinkpad);
+  g_autoptr (GstPad) own = gst_ghost_pad_get_target (GST_GHOST_PAD (source));
+
+  gst_harness_set_src_caps_str (harness, "application/octet-stream");
+  gst_pad_set_active (own, FALSE);
+  gst_harness_push_event (harness, gst_event_new_stream_start ("next"));
+  fail_unless_equals_int (
+      gst_harness_push (harness, gst_buffer_new_wrapped (g_malloc0 (FRAME_BYTES), FRAME_BYTES)),
+      GST_FLOW_FLUSHING);
+  gst_harness_teardown (harness);
+}
+GST_END_TEST;
+
 static Suite *
 arrayparse_suite (void)
 {
@@ -128,6 +145,7 @@ arrayparse_suite (void)
   tcase_add_test (tests, test_feeds_a_computing_element);
   tcase_add_loop_test (tests, test_times_only_with_a_rate_and_a_flush_drops_the_part, 0, 4);
   tcase_add_test (tests, test_errors);
+  tcase_add_test (tests, test_a_stream_that_meets_a_stop_is_no_error);
   return suite;
 }
 
