@@ -101,7 +101,7 @@ usage_growth (const Usage *before, const Usage *after, gint64 slack)
     "device bytes by our count", "device bytes by the driver's count" };
   const gint64 allowed[N_USES] = { [USE_HEAP] = slack + (24 << 10),
     [USE_THREADS] = slack > 0 ? 4 * g_get_num_processors () : 0,
-    [USE_FILES] = slack > 0, /* the file of a series that is being written */
+    [USE_FILES] = slack > 0 ? 3 : 0, /* a step of a .cfl series: data, header and sidecar */
     [USE_COUNTED] = slack,
     [USE_DEVICE] = slack > 0 ? slack + (gint64) PAGE : 0 };
   GString *text = g_string_new (NULL);
