@@ -36,7 +36,8 @@ typedef struct {
   gboolean is_apart; /* whether they do, as do its echoes and sets */
   gboolean is_later_echo; /* or a later set than the first */
   guint measurement; /* changes when the stream goes on to another scan */
-  gpointer padding[GST_PADDING];
+  gboolean is_unnumbered; /* the stream tells its measurements apart, but not its slices */
+  gpointer padding[GST_PADDING - 1];
 } GstImgScan;
 
 /* `to` is zeroed or in use. With `from` NULL it is cleared. */

@@ -245,7 +245,7 @@ gst_img_slice_choice_follow (GstImgSliceChoice *choice, ImgExec *exec, const Gst
   const gdouble place = place_in (choice->stack, stack_of (in));
   const gdouble slice = isfinite (place) ? place : scan->slice;
 
-  if (scan->measurement == 0)
+  if (scan->measurement == 0 || scan->is_unnumbered)
     return gst_img_fail_settings (error, "%s", choice->complaint);
   if (slice < 0 || slice >= (gdouble) choice->slices)
     return gst_img_fail_settings (

@@ -94,7 +94,8 @@ class GstImgScan(ctypes.Structure):
         ("lines", c_void_p * 2),
         ("slice_and_flags", c_uint * 3),
         ("measurement", c_uint),
-        ("padding", c_void_p * 4),
+        ("is_unnumbered", c_uint),
+        ("padding", c_void_p * 3),
     )
 
 

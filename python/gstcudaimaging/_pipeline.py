@@ -81,7 +81,7 @@ class Pipeline:
         self._started = self._input_ended = False
         self._layout: Layout | None = None
         self._next_time = 0.0
-        self._scan = GstImgScan()
+        self._scan = GstImgScan(is_unnumbered=True)
         self._ready: deque[Result] = deque()
         self._reader: threading.Thread | None = None
         self._lock, self._pulling = threading.RLock(), threading.Lock()
