@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -111,6 +112,20 @@ class Result:
         if copy is False and dtype is not None and np.dtype(dtype) != array.dtype:
             raise ValueError(f"A result of {array.dtype} cannot become {dtype} without a copy")
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    # Older NumPy stacks only sequences: of others, np.array([a, b]) is an array of objects.
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.numpy()[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.numpy())
+
+    def __bool__(self) -> bool:
+        """True even for no points, so that `while result := pipeline.pull()` sees them all."""
+        return True
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (_dlpack.CPU, 0) if self.device is None else (_dlpack.CUDA, self.device)

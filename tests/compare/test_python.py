@@ -141,6 +141,28 @@ def test_a_discontinuity_starts_a_new_recording(img, line):
     assert not np.allclose(second, apart[1]) and np.array_equal(third, apart[2])
 
 
+def test_a_new_recording_does_not_excuse_maps_of_many_slices(img):
+    with img.Pipeline("cudacoilsum mode=adjoint") as pipeline:
+        pipeline.set("cudacoilsum", maps_sample=(coils(1), COILS))
+        for _ in range(2):
+            pipeline.push(coils(), COILS, discont=True)
+            pipeline.pull()
+        pipeline.set("cudacoilsum", maps_sample=(np.stack([coils(1), coils(2)]), f"slice:{COILS}"))
+        pipeline.push(coils(), COILS, discont=True)
+        with pytest.raises(img.PipelineError, match="differs along slice"):
+            pipeline.pull()
+        pipeline.close()
+
+
+def test_a_result_is_indexed_like_its_array(img):
+    result, expected = img.run(SUM, coils(), COILS), coils().sum(0)
+    assert len(result) == 9 and np.array_equal(result[-1, ::2], expected[-1, ::2])
+    assert np.array_equal(list(result), expected)
+    assert np.array([result, result]).shape == (2, 9, 7)
+    empty = img.run("identity", np.zeros((0, 3), np.float32), "point:field")
+    assert len(empty) == 0 and empty
+
+
 def test_host_arrays_of_any_strides_and_byte_order(img):
     data = coils()
     for array in (np.asfortranarray(data), data[::-1, :, ::2], data.astype(">c8")):
@@ -176,14 +198,17 @@ class Legacy:
 def test_dlpack_on_the_host(img):
     result = img.run(f"{SUM} backend=cpu", Legacy(coils()), COILS)
     assert '"dltensor"' in repr(result.__dlpack__())
-    assert '"dltensor_versioned"' in repr(result.__dlpack__(max_version=(1, 0)))
     for shared in (np.from_dlpack(result), np.from_dlpack(Legacy(result))):
         assert np.shares_memory(shared, result.numpy()) and not shared.flags.writeable
         assert np.array_equal(shared, coils().sum(0))
-    for copy in (np.from_dlpack(result, copy=True), np.array(result)):
-        assert copy.flags.writeable and not np.shares_memory(copy, result.numpy())
     with pytest.raises(BufferError):
         result.__dlpack__(dl_device=(2, 0))
+    copies = [np.array(result)]
+    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        assert '"dltensor_versioned"' in repr(result.__dlpack__(max_version=(1, 0)))
+        copies.append(np.from_dlpack(result, copy=True))
+    for copy in copies:
+        assert copy.flags.writeable and not np.shares_memory(copy, result.numpy())
 
 
 @pytest.mark.parametrize(
