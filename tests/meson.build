@@ -72,11 +72,13 @@ stress_program = executable('stress-elements',
   ['stress/feeder.c', 'stress/jitter.c', 'stress/limits.c', 'stress/main.c', 'stress/run.c',
     'stress/scenarios.c', 'stress/subjects.c', 'stress/usage.c'],
   dependencies: [common_dep, dependency('dl')])
+# Freed blocks in GLib's and glibc's caches would count as held.
+exact_heap = {'G_SLICE': 'always-malloc', 'GLIBC_TUNABLES': 'glibc.malloc.tcache_count=0'}
 foreach backend : backends
   # On the GPU it runs alone, since it judges by the card's free memory.
   test('stress-' + backend, stress_program, suite: [backend, 'check'], depends: plugins, timeout: 600,
     is_parallel: backend == 'cpu',
-    env: test_env + {'GST_IMG_BACKEND': backend, 'G_SLICE': 'always-malloc'})
+    env: test_env + exact_heap + {'GST_IMG_BACKEND': backend})
 endforeach
 
 if have_cpu
