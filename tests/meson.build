@@ -119,6 +119,7 @@ comparisons = [
   'openholo',
   'probes',
   'python',
+  'python_gpu',
   'rgbd',
   'scaling',
   'scanner',

@@ -1,8 +1,9 @@
+import importlib
 import os
 
 import pytest
 
-from support.launching import SAMPLE_DATA, has_backend
+from support.launching import SAMPLE_DATA, SANITIZED, has_backend
 
 MESON_SKIP = 77
 passed = []
@@ -27,6 +28,22 @@ def sample():
         return SAMPLE_DATA / name
 
     return find
+
+
+@pytest.fixture
+def img():
+    """The Python package."""
+    if SANITIZED:
+        pytest.skip("this process lacks ASan's runtime, so a child runs the test")
+    return importlib.import_module("gstcudaimaging")
+
+
+@pytest.fixture
+def gpu(img, backend):
+    """CuPy and PyTorch."""
+    if backend != "cuda":
+        pytest.skip("needs the CUDA back end")
+    return pytest.importorskip("cupy"), pytest.importorskip("torch")
 
 
 def pytest_runtest_logreport(report):
