@@ -53,5 +53,5 @@ def pytest_runtest_logreport(report):
 
 def pytest_sessionfinish(session, exitstatus):
     """A run in which everything was skipped is a skip to Meson, not a pass."""
-    if exitstatus == pytest.ExitCode.OK and not passed:
+    if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not passed:
         session.exitstatus = MESON_SKIP

@@ -34,7 +34,9 @@ def attempt(
 def launch(line: str, folder: Path | None = None) -> None:
     """Runs a line that must succeed."""
     result = attempt(line, folder)
-    assert result.returncode == 0, f"{line}\n{result.stdout}{result.stderr}"
+    assert result.returncode == 0, (
+        f"{line}\nexit {result.returncode}\n{result.stdout}{result.stderr}"
+    )
 
 
 def error_of(line: str, folder: Path | None = None) -> str:
