@@ -52,7 +52,7 @@ if have_cpu
   kernel_deps += [dependency('fftw3f'), dependency('lapacke')]
 endif
 if have_cuda
-  kernel_sources += 'fft/plan_cuda.c'
+  kernel_sources += ['fft/plan_cuda.c', 'fft/planner_cuda.c']
   cuda_sources = [
     'beamform/batch.cu',
     'beamform/batchpack.cu',

@@ -98,7 +98,7 @@ if have_cuda
       c_args: cupti_args,
       dependencies: [test_dep, gst_app_dep, gst_cuda_dep, cuda_dep, cupti_dep])
     test(name + '-cuda', program, suite: ['cuda', 'check'], depends: plugins, timeout: 300,
-      env: test_env + {'GST_IMG_BACKEND': 'cuda'})
+      env: test_env + exact_heap + {'GST_IMG_BACKEND': 'cuda'})
   endforeach
 endif
 

@@ -4,6 +4,7 @@
  * loaded when the first plan is made. */
 
 #include "kernels/fft/plan.h"
+#include "kernels/fft/planner.h"
 
 #include <cuda_runtime_api.h>
 #include <cufft.h>
@@ -103,6 +104,25 @@ await_tables (ImgExec *exec)
           cudaGetErrorString (error));
 }
 
+typedef struct {
+  ImgExec *exec;
+  const ImgFftPlanParams *params;
+  ImgFftPlan *plan; /* stays NULL on failure */
+} Order;
+
+static void
+fill_order (void *data)
+{
+  Order *order = data;
+  ImgExec *exec = order->exec;
+  ImgFftPlan *plan = img_alloc_host (exec, 1, sizeof *plan, "an FFT plan");
+
+  if (plan && check (exec, cufft.create (&plan->handle), "making a plan") &&
+      img_own (exec, plan, destroy_plan) && make_plan (exec, plan->handle, order->params) &&
+      await_tables (exec))
+    order->plan = plan;
+}
+
 static ImgFftPlan *
 create (ImgExec *exec, const ImgFftPlanParams *params)
 {
@@ -115,11 +135,8 @@ create (ImgExec *exec, const ImgFftPlanParams *params)
     return NULL;
   }
 
-  ImgFftPlan *plan = img_alloc_host (exec, 1, sizeof *plan, "an FFT plan");
-  if (!plan || !check (exec, cufft.create (&plan->handle), "making a plan") ||
-      !img_own (exec, plan, destroy_plan))
-    return NULL;
-  return make_plan (exec, plan->handle, params) && await_tables (exec) ? plan : NULL;
+  Order order = { exec, params };
+  return img_fft_planner_call (exec, fill_order, &order) ? order.plan : NULL;
 }
 
 static bool

@@ -7,9 +7,12 @@
 #define GST_USE_UNSTABLE_API
 #include <gst/cuda/gstcudaloader.h>
 #include <gst/cuda/gstcudautils.h>
+#include <malloc.h>
 
 #define CHAIN "cudabeamform3d ! cudasrad ! cudarender scale=db"
 #define FRAMES 10
+#define LONG_ROWS "application/x-ndarray,type=complex64,axes=y:x,y=2,x=1024" /* which take cuFFT \
+                                                                              */
 
 static void
 run_frames (GstHarness *harness, const GstImgArray *frame)
@@ -94,8 +97,7 @@ GST_END_TEST;
 
 GST_START_TEST (test_kernels_wait_for_the_tables_of_cufft)
 {
-  g_autoptr (GstImgArray) input =
-      img_test_noise ("application/x-ndarray,type=complex64,axes=y:x,y=2,x=1024", 1);
+  g_autoptr (GstImgArray) input = img_test_noise (LONG_ROWS, 1);
   Calls calls;
 
   calls_begin (&calls);
@@ -103,6 +105,56 @@ GST_START_TEST (test_kernels_wait_for_the_tables_of_cufft)
   calls_end (&calls);
   fail_unless (calls.default_copies > 0);
   fail_unless_equals_int (calls.hasty_launches, 0);
+}
+GST_END_TEST;
+
+GST_START_TEST (test_cufft_plans_in_each_context_in_turn)
+{
+  g_autoptr (GstImgArray) input = img_test_noise (LONG_ROWS, 1);
+  g_autoptr (GstImgArray) expected = img_test_apply (input, "cudafft axes=x");
+
+  for (gint round = 0; round < 2; round++) {
+    GstHarness *harness = img_test_harness ("cudafft axes=x");
+    GstCudaContext *own = gst_cuda_context_new (0);
+    g_autoptr (GstContext) context = gst_context_new_cuda_context (own);
+    Calls calls;
+
+    gst_element_set_state (harness->element, GST_STATE_NULL);
+    gst_element_set_context (harness->element, context);
+    gst_harness_play (harness);
+    calls_begin (&calls);
+    img_test_push (harness, input);
+    g_autoptr (GstImgArray) output = img_test_pull (harness);
+    fail_unless (calls_end (&calls) == gst_cuda_context_get_handle (own));
+    fail_unless (memcmp (output->data, expected->data, expected->size) == 0);
+    gst_harness_teardown (harness);
+    gst_object_unref (own);
+  }
+}
+GST_END_TEST;
+
+static gpointer
+transform_rows (gpointer input)
+{
+  return img_test_apply (input, "cudafft axes=x");
+}
+
+/* The driver's caches grow now and then, whereas a leak shows in every round. */
+GST_START_TEST (test_threads_that_need_cufft_leave_nothing_behind)
+{
+  enum { ROUNDS = 5, THREADS = 40, BYTES_EACH = 200 };
+  g_autoptr (GstImgArray) input = img_test_noise (LONG_ROWS, 1);
+  gssize least = G_MAXSSIZE;
+
+  for (gint round = 0; round < ROUNDS; round++) {
+    const gsize before = mallinfo2 ().uordblks;
+
+    for (gint i = 0; i < THREADS; i++)
+      gst_img_array_free (g_thread_join (g_thread_new ("brief", transform_rows, input)));
+    const gssize growth = (gssize) (mallinfo2 ().uordblks - before);
+    least = MIN (least, growth);
+  }
+  fail_unless (least / THREADS < BYTES_EACH, "Each thread left %zd bytes", least / THREADS);
 }
 GST_END_TEST;
 
@@ -117,6 +169,8 @@ sharing_suite (void)
   tcase_add_test (tests, test_elements_take_the_applications_context);
   tcase_add_test (tests, test_buffers_cross_from_another_context);
   tcase_add_test (tests, test_kernels_wait_for_the_tables_of_cufft);
+  tcase_add_test (tests, test_cufft_plans_in_each_context_in_turn);
+  tcase_add_test (tests, test_threads_that_need_cufft_leave_nothing_behind);
   return suite;
 }
 
