@@ -15,6 +15,10 @@
 #include <gmodule.h>
 #include <nvtx3/nvToolsExt.h>
 
+/* Device memory that is left to the driver. It loads each kernel when that is first used, and one
+ * that finds no room may fail for as long as the context lasts. */
+#define HEADROOM ((gsize) 32 << 20)
+
 static struct {
   const gchar *problem; /* why there is no GPU, or NULL */
   gint device_count;
@@ -104,6 +108,28 @@ cuda_pop (void)
   gst_cuda_context_pop (NULL);
 }
 
+static gsize
+cuda_free_bytes (void)
+{
+  size_t available, total;
+
+  return cudaMemGetInfo (&available, &total) == cudaSuccess ? available : 0;
+}
+
+/* Cards that share the host's memory may have more room than they report. */
+static gboolean
+has_headroom (void)
+{
+  gpointer probe;
+
+  if (cuda_free_bytes () >= HEADROOM)
+    return TRUE;
+  if (cudaMalloc (&probe, HEADROOM) != cudaSuccess)
+    return FALSE;
+  cudaFree (probe);
+  return TRUE;
+}
+
 static gboolean
 cuda_describe (ImgExec *exec, GError **error)
 {
@@ -111,6 +137,8 @@ cuda_describe (ImgExec *exec, GError **error)
 
   if (!check (cudaGetDevice (&device), "opening the GPU", error))
     return FALSE;
+  if (!has_headroom ())
+    return check (cudaErrorMemoryAllocation, "opening the GPU", error);
   cudaDeviceGetAttribute (&exec->multiprocessors, cudaDevAttrMultiProcessorCount, device);
   cudaDeviceGetAttribute (&major, cudaDevAttrComputeCapabilityMajor, device);
   cudaDeviceGetAttribute (&minor, cudaDevAttrComputeCapabilityMinor, device);
@@ -125,14 +153,6 @@ cuda_describe (ImgExec *exec, GError **error)
       "No GPU can be used: GPU %d has compute capability %d.%d, and 7.5 is needed", device, major,
       minor);
   return FALSE;
-}
-
-static gsize
-cuda_free_bytes (void)
-{
-  size_t available, total;
-
-  return cudaMemGetInfo (&available, &total) == cudaSuccess ? available : 0;
 }
 
 static gboolean
@@ -169,6 +189,10 @@ cuda_alloc (gsize bytes)
 
   if (cudaMalloc (&data, bytes) != cudaSuccess)
     return NULL;
+  if (!has_headroom ()) {
+    cudaFree (data);
+    return NULL;
+  }
   gst_img_count_add (GST_IMG_COUNT_DEVICE_BYTES, (gint64) bytes);
   return data;
 }

@@ -9,10 +9,10 @@
 #define HUGE_BYTES (((gsize) 4 << 30) + (8 << 20))
 
 static void
-expect_one_error (const Run *run)
+expect_one_error (const Run *run, const gchar *words)
 {
-  if (run->errors->len != 1 || !strstr (run->errors->pdata[0], " memory"))
-    trial_fail (run->trial, "expected one error about memory, but there were %u: %s",
+  if (run->errors->len != 1 || !strstr (run->errors->pdata[0], words))
+    trial_fail (run->trial, "expected one error with \"%s\", but there were %u: %s", words,
         run->errors->len, run->errors->len ? (gchar *) run->errors->pdata[0] : "");
 }
 
@@ -35,7 +35,7 @@ stress_greed (Trial *trial)
     g_autoptr (Run) run = run_new (trial, RUN_MAY_FAIL, NULL);
 
     run_to_end (run, 1);
-    expect_one_error (run);
+    expect_one_error (run, " memory");
     g_autoptr (GArray) outputs = record_lap (&next, 0);
     if (next.failed || !same_digests (outputs, expected))
       trial_fail (trial, "the next pipeline did not work");
@@ -43,7 +43,8 @@ stress_greed (Trial *trial)
 }
 
 /* From a full GPU, memory is given back bit by bit, so that one allocation after another is the
- * one to fail. The undisturbed lap comes last, so that kernels and cuFFT load into a full GPU. */
+ * one to fail. The undisturbed lap comes last, so that kernels and cuFFT load into a full GPU. Any
+ * error but our own means that the driver was left no room for that. */
 void
 stress_full (Trial *trial)
 {
@@ -58,7 +59,7 @@ stress_full (Trial *trial)
       outputs = g_array_ref (run->seen);
     } else {
       g_print ("  %s: %s\n", trial->subject->name, (gchar *) run->errors->pdata[0]);
-      expect_one_error (run);
+      expect_one_error (run, "Out of device memory");
       if (!ballast_lighten ())
         trial_fail (trial, "it still fails with memory to spare");
     }
