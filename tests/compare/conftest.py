@@ -7,6 +7,8 @@ from support.launching import SAMPLE_DATA, SANITIZED, has_backend
 
 MESON_SKIP = 77
 passed = []
+# Keeps NVIDIA's decoders from loading its EGL library, which may crash a process as it exits.
+os.environ.setdefault("GST_GL_WINDOW", "x11")
 
 
 @pytest.fixture(scope="session", autouse=True)
