@@ -11,8 +11,8 @@
 
 #define CHAIN "cudabeamform3d ! cudasrad ! cudarender scale=db"
 #define FRAMES 10
-#define LONG_ROWS "application/x-ndarray,type=complex64,axes=y:x,y=2,x=1024" /* which take cuFFT \
-                                                                              */
+/* Rows that take cuFFT. */
+#define LONG_ROWS "application/x-ndarray,type=complex64,axes=y:x,y=2,x=1024"
 
 static void
 run_frames (GstHarness *harness, const GstImgArray *frame)
