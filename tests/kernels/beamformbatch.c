@@ -94,6 +94,20 @@ GST_START_TEST (obeys_the_aperture_and_the_interpolation)
 }
 GST_END_TEST
 
+/* There are more channels than a GPU's block lists at once. Beside the probe, a tile spans more
+ * samples of a trace than shared memory holds for 64 frames. */
+GST_START_TEST (sums_many_channels_over_wide_tiles)
+{
+  const Options whole = { 0, "none", __i__ / 2 ? "cubic" : "linear" };
+  g_autoptr (ImgAcquisition) probe = make_probe (34, 8, 0, 2);
+
+  check_batch (probe, &whole, 64,
+      GRID ("x-min=-9e-3 x-max=9e-3 y-min=-3e-3 y-max=3e-3 z-min=1e-3 z-max=10e-3",
+          "x-size=39 y-size=15 z-size=31", "x-size=9 y-size=3 z-size=5"),
+      __i__ % 2);
+}
+GST_END_TEST
+
 /* Every other transmit is received on a channel map, and in the second half elements are lines. */
 GST_START_TEST (sums_every_kind_of_transmit_and_element)
 {
@@ -259,6 +273,7 @@ beamformbatch_suite (void)
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, sums_any_number_of_frames, 0, 8);
   tcase_add_loop_test (tests, obeys_the_aperture_and_the_interpolation, 0, 6);
+  tcase_add_loop_test (tests, sums_many_channels_over_wide_tiles, 0, 4);
   tcase_add_loop_test (tests, sums_every_kind_of_transmit_and_element, 0, 4);
   tcase_add_loop_test (tests, refracts_in_layers, 0, 2);
   tcase_add_loop_test (tests, weighs_focused_waves_as_a_single_frame_does, 0, 2);

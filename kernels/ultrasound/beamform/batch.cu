@@ -2,7 +2,7 @@
 
 /* Plans the batch path: chooses the shape of its tiles, decides whether it pays, and cuts a buffer
  * into slices. Both choices rest on a survey, which counts the work in a sample of the scene. */
-#include "kernels/ultrasound/beamform/batch.cuh"
+#include "kernels/ultrasound/beamform/batchterms.cuh"
 
 #include <algorithm>
 
@@ -11,13 +11,14 @@ namespace img_batch
 namespace
 {
 
-constexpr int SHAPES = (TILE_BITS + 1) * (TILE_BITS + 2) / 2;
-constexpr int PROBES = 2048; /* of the survey: each is a round of channels, for one tile */
-constexpr double WIDEST_TILE = 256; /* in samples; a wider one could never pay */
+constexpr int SHAPES = (PATCH_BITS + 1) * (PATCH_BITS + 2) / 2;
+constexpr int PROBES = 512; /* of the survey: each is a round of channels, for one tile */
+constexpr double WIDEST_TILE = 512; /* in samples; a wider one could never pay */
 constexpr size_t SMALLEST_SLICE_BYTES = 1 << 20;
 
+/* Products are those of single warps, for all frames. */
 struct Tally {
-  uint32_t rounds, windows, terms;
+  uint32_t rounds, rows, products, terms;
 };
 
 /* A fraction of `count`, from a sequence that covers five dimensions evenly. */
@@ -28,84 +29,116 @@ pick (int dimension, uint32_t count)
   return __umulhi (0x80000000 + blockIdx.x * STRIDES[dimension], count);
 }
 
-/* A block is one warp, and takes one probe. */
-__global__ void
-survey (const __grid_constant__ ImgScene scene, int transmits, Tally *tally)
+__device__ void
+count_in (uint32_t *total, uint32_t own)
 {
-  __shared__ View view;
-  const uint32_t place[] = { pick (0, scene.tiles[0]), pick (1, scene.tiles[1]),
-    pick (2, scene.tiles[2]) };
-  const int channel = pick (3, img_div_up (scene.channels, WARP)) * WARP + threadIdx.x;
-  const int transmit = pick (4, transmits);
-  Span span = { 1, 0 };
-  uint32_t terms = 0;
-
-  view.move_to (scene, place);
-  if (view.light<false> (scene, transmit) && channel < scene.channels)
-    span = hear<false> (
-        scene, view, transmit, channel, [&] (int v, const Term &one, const Term &other) {
-          terms += (one.weight.re != 0 || one.weight.im != 0) && view.voxel (scene, v).exists;
-          terms +=
-              (other.weight.re != 0 || other.weight.im != 0) && view.voxel (scene, v + 4).exists;
-        });
-  if (__any_sync (ALL_LANES, span.first <= span.last) && threadIdx.x == 0)
-    atomicAdd (&tally->rounds, 1);
-  if (span.first <= span.last) {
-    atomicAdd (&tally->windows, (span.last - span.first) / WINDOW + 1);
-    atomicAdd (&tally->terms, terms);
-  }
+  own = warp_sum (own);
+  if (threadIdx.x % WARP == 0)
+    atomicAdd (total, own);
 }
 
-/* Lists the scene with each shape of tile that is worth a survey. Returns their number. */
+/* A block takes one probe. */
+__global__ void
+__launch_bounds__ (THREADS)
+    survey (const __grid_constant__ ImgBatch batch, int transmits, Tally *tally)
+{
+  __shared__ View<false> view;
+  const ImgScene &scene = batch.scene;
+  const int first = pick (3, img_div_up (scene.channels, THREADS)) * THREADS;
+  const Round round = { int (pick (4, transmits)), first, min (THREADS, scene.channels - first), 0,
+    0, 0, IMG_MAX_SAMPLES };
+  Target targets[OWN_VOXELS];
+  Tally own = { threadIdx.x == 0 };
+
+  view.move_to (scene,
+      (pick (2, scene.tiles[2]) * scene.tiles[1] + pick (1, scene.tiles[1])) * scene.tiles[0] +
+          pick (0, scene.tiles[0]));
+  if (!view.light (scene, round.transmit))
+    return;
+  view.aim (batch, targets);
+  bool exists[OWN_VOXELS];
+  for (int i = 0; i < OWN_VOXELS; i++)
+    exists[i] = img_scene_voxel (&scene, &view.tile, view.own_voxel (batch, i)).exists;
+  const int entries = view.list (scene, round).entries;
+  own.rows = (int) threadIdx.x < entries ? view.entries[threadIdx.x].pairs + 1 : 0;
+  for (int number = threadIdx.x % STEP; number < img_round_up (entries, STEP); number += STEP) {
+    const Entry entry = view.entries[number];
+    Term terms[OWN_VOXELS];
+    uint32_t from = 0, first;
+    do {
+      view.find_terms (scene, 0, entry, number, from, targets, terms);
+      first = find_window (terms, entry.pairs);
+      for (int i = 0; i < OWN_VOXELS; i++)
+        own.terms += exists[i] && terms[i].pair - first < WINDOW_PAIRS;
+      own.products += threadIdx.x % WARP == 0;
+      from = first + WINDOW_PAIRS;
+    } while (__any_sync (ALL_LANES, overflows (terms, first)));
+  }
+  count_in (&tally->rounds, own.rounds);
+  count_in (&tally->rows, own.rows);
+  count_in (&tally->products, own.products);
+  count_in (&tally->terms, own.terms);
+}
+
+/* Grows a patch into a tile, along the axis on which its delays differ least. Depth counts there
+ * and back. Returns whether the tile is worth a survey. */
+bool
+shape_tile (ImgBatch &batch)
+{
+  ImgScene &scene = batch.scene;
+  const double slopes[] = { 0.5, 0.5, 2 };
+  double tiles = 1, width = 0;
+
+  std::copy_n (batch.patch_bits, 3, scene.tile_bits);
+  for (int bit = PATCH_BITS; bit < TILE_BITS; bit++) {
+    int best = 0;
+    double least = INFINITY;
+    for (int axis = 0; axis < 3; axis++) {
+      const double spread = ldexp (slopes[axis] * scene.grid[axis].spacing, scene.tile_bits[axis]);
+      if (scene.grid[axis].size > 1U << scene.tile_bits[axis] && spread < 0.99 * least) {
+        least = spread;
+        best = axis;
+      }
+    }
+    scene.tile_bits[best]++;
+  }
+  for (int axis = 0; axis < 3; axis++) {
+    const size_t edge = std::min ((size_t) 1 << scene.tile_bits[axis], scene.grid[axis].size);
+    scene.tiles[axis] = img_div_up (scene.grid[axis].size, edge);
+    tiles *= scene.tiles[axis];
+    width += (edge - 1) * scene.grid[axis].spacing;
+  }
+  scene.tile_count = (uint32_t) std::min<double> (tiles, INT32_MAX);
+  return width <= WIDEST_TILE && tiles <= INT32_MAX;
+}
+
+/* Lists the batch with each shape of patch that is worth a survey. Returns their number. */
 int
-list_shapes (ImgScene scene, ImgScene (&shapes)[SHAPES])
+list_shapes (ImgBatch batch, ImgBatch (&shapes)[SHAPES])
 {
   int count = 0;
 
-  for (int z = 0; z <= TILE_BITS; z++) {
-    for (int y = 0; y + z <= TILE_BITS; y++) {
-      const int bits[] = { TILE_BITS - y - z, y, z };
-      double tiles = 1, width = 0;
-      for (int axis = 0; axis < 3; axis++) {
-        const size_t edge = std::min ((size_t) 1 << bits[axis], scene.grid[axis].size);
-        scene.tile_bits[axis] = bits[axis];
-        scene.tiles[axis] = img_div_up (scene.grid[axis].size, edge);
-        tiles *= scene.tiles[axis];
-        width += (edge - 1) * scene.grid[axis].spacing;
-      }
-      if (width <= WIDEST_TILE && tiles <= INT32_MAX) {
-        scene.tile_count = (uint32_t) tiles;
-        shapes[count++] = scene;
-      }
+  for (int z = 0; z <= PATCH_BITS; z++) {
+    for (int y = 0; y + z <= PATCH_BITS; y++) {
+      batch.patch_bits[0] = PATCH_BITS - y - z, batch.patch_bits[1] = y, batch.patch_bits[2] = z;
+      if (shape_tile (batch))
+        shapes[count++] = batch;
     }
   }
   return count;
 }
 
 bool
-take_survey (ImgExec *exec, const ImgScene *shapes, int count, int transmits, Tally *tallies)
+take_survey (ImgExec *exec, const ImgBatch *shapes, int count, int transmits, Tally *tallies)
 {
   Tally *counters = img_alloc_as<Tally> (exec, SHAPES, "a survey");
 
   if (!counters || !img_zero (exec, counters, SHAPES * sizeof (Tally)))
     return false;
   for (int i = 0; i < count; i++)
-    survey<<<PROBES, WARP, 0, img_stream (exec)>>> (shapes[i], transmits, counters + i);
+    survey<<<PROBES, THREADS, 0, img_stream (exec)>>> (shapes[i], transmits, counters + i);
   return img_launched (exec, "the survey of a batch") &&
       img_download (exec, tallies, counters, SHAPES * sizeof (Tally));
-}
-
-int
-planes_for (const ImgBatch &batch, size_t frames)
-{
-  return (int) img_div_up (frames, PLANE_FRAMES) << batch.split;
-}
-
-/* Of one sample in all the planes of a whole slice. */
-size_t
-packed_bytes_per_sample (const ImgBatch &batch)
-{
-  return planes_for (batch, batch.frames_per_slice) * 2 * sizeof (Octet);
 }
 
 /* The packed samples take no more room than the input and half the output, unless that is tiny. */
@@ -117,36 +150,11 @@ shape_slices (ImgBatch &batch)
       img_traces_sample_bytes (&traces);
   const size_t output = batch.frames * batch.scene.voxels * sizeof (ImgComplex);
 
-  batch.pitch = img_round_up (traces.samples, WINDOW);
   batch.frames_per_slice = std::min<size_t> (batch.frames, MOST_FRAMES);
   const size_t room = std::max (input + output / 2, SMALLEST_SLICE_BYTES);
-  const size_t samples = std::min<size_t> (room / packed_bytes_per_sample (batch), INT32_MAX);
-  const size_t slices = img_div_up (batch.traces, std::max<size_t> (samples / batch.pitch, 1));
+  const size_t samples = std::min<size_t> (room / pitch_of (batch), INT32_MAX / OCTET);
+  const size_t slices = img_div_up (batch.traces, std::max<size_t> (samples / traces.samples, 1));
   batch.traces_per_slice = img_div_up (batch.traces, slices);
-}
-
-/* Grows a block along the axis on which its delays differ least. Depth counts there and back. */
-void
-shape_blocks (ImgBatch &batch)
-{
-  const ImgScene &scene = batch.scene;
-  const double slopes[] = { 0.5, 0.5, 2 };
-
-  for (int bit = 0; bit < BLOCK_BITS; bit++) {
-    int best = 0;
-    double least = INFINITY;
-    for (int axis = 0; axis < 3; axis++) {
-      const double spread = ldexp (
-          slopes[axis] * scene.grid[axis].spacing, scene.tile_bits[axis] + batch.block_bits[axis]);
-      if (scene.tiles[axis] > 1U << batch.block_bits[axis] && spread < 0.99 * least) {
-        least = spread;
-        best = axis;
-      }
-    }
-    batch.block_bits[best]++;
-  }
-  for (int axis = 0; axis < 3; axis++)
-    batch.blocks[axis] = img_div_up (scene.tiles[axis], 1U << batch.block_bits[axis]);
 }
 
 /* The cost model, in clock cycles, as fitted on an H200. */
@@ -155,10 +163,10 @@ constexpr double BYTES_PER_CYCLE = 12; /* to and from memory, for each multiproc
 
 /* From a count in the survey to the count in a frame. */
 double
-in_a_frame (const ImgBeamformPlan &plan, const ImgScene &shape, uint32_t count)
+in_a_frame (const ImgBeamformPlan &plan, const ImgBatch &shape, uint32_t count)
 {
-  return (double) count / PROBES * shape.tile_count * plan.transmits *
-      img_div_up (shape.channels, WARP);
+  return (double) count / PROBES * shape.scene.tile_count * plan.transmits *
+      img_div_up (shape.scene.channels, THREADS);
 }
 
 double
@@ -177,58 +185,60 @@ cycles_frame_by_frame (const ImgExec *exec, const ImgBeamformPlan &plan, double 
 }
 
 double
-cycles_in_a_batch (const ImgExec *exec, const ImgBatch &batch, double rounds, double windows)
+cycles_in_a_batch (
+    const ImgExec *exec, const ImgBeamformPlan &plan, const ImgBatch &batch, const Tally &tally)
 {
-  const ImgScene &scene = batch.scene;
+  const ImgTraces &traces = batch.scene.traces;
+  const auto counted = [&] (uint32_t count) { return in_a_frame (plan, batch, count); };
   const double passes = img_div_up (batch.frames, batch.frames_per_slice);
   const double slices = passes * img_div_up (batch.traces, batch.traces_per_slice);
-  const double planes = planes_for (batch, batch.frames);
-  const double sums =
-      passes * (400 * rounds + (batch.split ? 14 : 4) * windows) + 5 * planes * windows;
-  const double bytes = (double) batch.traces * batch.pitch *
-      (2 * batch.frames * img_traces_sample_bytes (&scene.traces) + 4 * planes * sizeof (Octet));
-  /* With few tiles, the time is that of one warp, which gets about a tenth of a multiprocessor. */
-  const double busy = std::min<double> (exec->multiprocessors, scene.tile_count / 10.0);
+  const double octets = octets_for (batch.frames), stored = batch.split ? 2 * octets : octets;
+  const double sums = 3000 * slices * batch.scene.tile_count +
+      1000 * passes * counted (tally.rounds) +
+      (36 * passes + (batch.split ? 13 : 4) * octets) * counted (tally.products) +
+      0.4 * stored * counted (tally.rows);
+  const double bytes = (double) batch.traces * traces.samples *
+      (2 * batch.frames * img_traces_sample_bytes (&traces) + 2 * stored * sizeof (Octet));
+  /* A block that is alone keeps about two thirds of a multiprocessor busy. */
+  const double busy = std::min<double> (exec->multiprocessors, batch.scene.tile_count / 1.5);
 
-  return (2 + 2 * slices) * LAUNCH_CYCLES + sums / busy +
+  return (2 + 2 * slices) * LAUNCH_CYCLES + traces.pairs * sums / busy +
       bytes / BYTES_PER_CYCLE / exec->multiprocessors;
 }
 
-/* Gives the batch its best tiles, and says whether it then beats frame by frame. */
+/* Gives the batch its best patches, and says whether it then beats frame by frame. */
 bool
-choose_tiles (ImgExec *exec, const ImgBeamformPlan &plan, ImgBatch &batch, bool *pays)
+choose_shape (ImgExec *exec, const ImgBeamformPlan &plan, ImgBatch &batch, bool *pays)
 {
-  ImgScene shapes[SHAPES];
+  ImgBatch shapes[SHAPES];
   Tally tallies[SHAPES];
-  const int count = list_shapes (plan.scene, shapes);
+  const int count = list_shapes (batch, shapes);
   double least = INFINITY;
-  ImgBatch candidate = batch;
 
   if (!take_survey (exec, shapes, count, plan.transmits, tallies))
     return false;
   for (int i = 0; i < count; i++) {
-    const auto counted = [&] (uint32_t tally) { return in_a_frame (plan, shapes[i], tally); };
-    candidate.scene = shapes[i];
-    const double cycles = cycles_in_a_batch (
-        exec, candidate, counted (tallies[i].rounds), counted (tallies[i].windows));
+    const double cycles = cycles_in_a_batch (exec, plan, shapes[i], tallies[i]);
     if (cycles < least) {
+      const double terms = in_a_frame (plan, shapes[i], tallies[i].terms);
       least = cycles;
-      batch = candidate;
-      *pays = cycles < 0.85 * cycles_frame_by_frame (exec, plan, counted (tallies[i].terms));
+      batch = shapes[i];
+      *pays = cycles < 0.85 * cycles_frame_by_frame (exec, plan, terms);
     }
   }
   return true;
 }
 
-/* A window may reach past its trace, with weights of zero, so all that it can reach is finite. */
+/* The nearest sample is the first of a pair, whose second may lie past the last trace. It has no
+ * weight, but must be finite. */
 bool
 allocate (ImgExec *exec, ImgBatch &batch)
 {
-  const size_t samples = (size_t) batch.traces_per_slice * batch.pitch + WINDOW;
-  const size_t size = packed_bytes_per_sample (batch);
+  const size_t rows = (size_t) batch.traces_per_slice * batch.scene.traces.samples + 1;
 
-  batch.packed = static_cast<Octet *> (img_alloc (exec, samples, size, "the packed frames"));
-  return batch.packed && img_zero (exec, batch.packed, samples * size) &&
+  batch.packed =
+      static_cast<Octet *> (img_alloc (exec, rows, pitch_of (batch), "the packed frames"));
+  return batch.packed && img_zero (exec, batch.packed, rows * pitch_of (batch)) &&
       img_traces_scale (exec, &batch.scene.traces, batch.frames, PEAK_BITS);
 }
 
@@ -251,17 +261,16 @@ img_batch_create (
   batch.frames = plan->frames;
   batch.traces = traces;
   shape_slices (batch);
-  if (!choose_tiles (exec, *plan, batch, &pays))
+  if (!choose_shape (exec, *plan, batch, &pays))
     return false;
   if (!pays)
     return true;
 
-  shape_blocks (batch);
   *result = static_cast<ImgBatch *> (img_alloc_host (exec, 1, sizeof batch, "the batch"));
   if (!*result)
     return false;
   **result = batch;
-  return allocate (exec, **result);
+  return prepare_sum (exec, **result) && allocate (exec, **result);
 }
 
 bool
@@ -274,7 +283,7 @@ img_batch_run (ImgExec *exec, ImgBatch *batch, size_t count, const void *in, Img
   for (size_t frame = 0; frame < count; frame += batch->frames_per_slice) {
     const int frames = std::min<size_t> (count - frame, batch->frames_per_slice);
     for (uint32_t trace = 0; trace < batch->traces; trace += batch->traces_per_slice) {
-      const Slice slice = { frame, frames, planes_for (*batch, frames), trace,
+      const Slice slice = { frame, frames, octets_for (frames), trace,
         std::min (batch->traces - trace, batch->traces_per_slice) };
       if (!pack (exec, *batch, slice, in) || !sum (exec, *batch, slice, out))
         return false;

@@ -1,389 +1,269 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The batch path's sum. A warp owns a tile in up to 64 frames, and keeps its sums in registers.
+/* The batch path's sum. A block copies the rows of its listed channels to shared memory, a *stage*
+ * at a time, while its warps sum the stage before.
  *
- * It takes a transmit's channels 32 at a time. First each lane works out one channel's terms, and
- * lists the windows of samples that they need: mostly one. Then all lanes go down that list, two
- * windows a step. A step is the matrix product
- *
- *   (16 frames) x (2 windows, 4 samples, re and im)  times  (the same) x (8 voxels)
- *
- * for each plane, each half of the tile, and the real and the imaginary part of the sums. In the
- * tensor cores' layout, lane 4 g + q loads frames 2 g and 2 g + 1 of the window's sample that is q
- * modulo 4, and makes that sample's weights for column g. */
-#include "kernels/ultrasound/beamform/batch.cuh"
+ * Each channel has a *slot* in the stage, and every second one starts a chunk late. With the gap
+ * after each row, the windows of two channels then lie in different banks, wherever they start. */
+#include "kernels/ultrasound/beamform/batchproducts.cuh"
 
 namespace img_batch
 {
 namespace
 {
 
-constexpr int WARPS = 1 << BLOCK_BITS;
-constexpr int HALVES = 2; /* of a tile */
-constexpr int PADDING = 4; /* silent windows after a list, which are loaded ahead */
-/* A float's bits grow by 1 for each 1 that is added to this one. */
-constexpr float COUNTER = 0x1.8p23F;
-constexpr uint32_t COUNTER_BITS = 0x4b400000;
-
-/* Tensor cores round their sums towards zero. After this many windows the sums move to the
- * output, before that bias can use up a third of the error allowed. */
-template <bool Split> constexpr int MOST_WINDOWS = Split ? 512 : 4096;
-
-/* The terms in the same column of both halves of the tile. A weight is (re, -im) in fp16. */
-struct __attribute__ ((aligned (16))) Column {
-  float positions[HALVES];
-  uint32_t weights[HALVES];
-};
-
-struct __attribute__ ((aligned (8))) Window {
-  uint32_t first; /* sample, from the start of the slice */
-  /* The high half is its terms' offset in bytes. The low half, added to a sample's number, gives
-   * its position as the terms count it, plus 2^15. */
-  uint32_t terms;
-};
-
-struct __attribute__ ((aligned (16))) Step {
-  Window windows[2];
-};
-
-/* A warp's shared memory. */
-template <bool Split> struct WarpTables {
-  /* The last row is silent. The spare column spreads the rows over the banks. */
-  static constexpr int PITCH = TILE_VOXELS / HALVES + 1, COLUMNS = (WARP + 1) * PITCH;
-
-  View view;
-  Column columns[COLUMNS];
-  Step steps[(WARP + PADDING) / 2];
-  uint2 remainders[Split ? COLUMNS : 1]; /* what rounding took from the weights */
-
-  /* Voxel q + 4 half + 8 e is column 2 q + e of its half, so that stores take four in a row. */
-  __device__ __forceinline__ void keep (int row, int voxel, const Term &one, const Term &other)
-  {
-    const int column = row * PITCH + voxel % 4 * 2 + voxel / 8;
-    const ImgComplex a = one.weight, b = other.weight;
-    const __half2 x = __floats2half2_rn (a.re, -a.im), y = __floats2half2_rn (b.re, -b.im);
-
-    columns[column] = { { one.position, other.position }, { bits_of (x), bits_of (y) } };
-    if (Split)
-      remainders[column] = { remainder_of (a.re, -a.im, x), remainder_of (b.re, -b.im, y) };
-  }
-
-  __device__ void list (int place, uint32_t first, int row, uint32_t origin)
-  {
-    steps[place / 2].windows[place % 2] = { first,
-      row * PITCH * (uint32_t) sizeof (Column) << 16 | ((0x8000 - origin) & 0xffff) };
-  }
-};
-
-/* The interpolator's kernel: a box, a triangle, or the
- * Catmull-Rom spline. */
-template <ImgInterpolation Kind>
-__device__ __forceinline__ float
-share_of (float position, float sample)
-{
-  const float d = fabsf (position - sample);
-
-  if (Kind == IMG_INTERPOLATION_NEAREST) /* positions are half a sample late */
-    return floorf (position) == sample;
-  if (Kind == IMG_INTERPOLATION_LINEAR)
-    return __saturatef (1 - d);
-  const float rest = __saturatef (2 - d);
-  return d < 1 ? (1.5F * d - 2.5F) * d * d + 1 : 0.5F * rest * rest * (rest - 1);
-}
-
-/* What a sample's (re, im) is multiplied by, to add to a sum's real part and its imaginary part. */
-struct Factors {
-  uint32_t parts[2];
-};
-
-__device__ __forceinline__ Factors
-factors_of (__half2 conjugate)
-{
-  return { { bits_of (conjugate), bits_of (__lowhigh2highlow (conjugate)) ^ 0x8000 } };
-}
-
-/* Sets factors[half][0] for the terms of a window's column, and if Split puts what rounding took
- * from them in factors[half][1]. A fused multiply-add gives a product's own error exactly. */
-template <ImgInterpolation Kind, bool Split>
-__device__ __forceinline__ void
-weigh (const WarpTables<Split> &tables, const Window &window, Factors (&factors)[HALVES][2])
-{
-  const int g = threadIdx.x / WINDOW;
-  const Column column = *reinterpret_cast<const Column *> (
-      reinterpret_cast<const char *> (tables.columns + g) + (window.terms >> 16));
-  const uint2 remainders = !Split
-      ? uint2{}
-      : *reinterpret_cast<const uint2 *> (
-            reinterpret_cast<const char *> (tables.remainders + g) + (window.terms >> 17));
-  const float sample =
-      __uint_as_float (__byte_perm (window.first + window.terms, COUNTER_BITS, 0x7610)) -
-      (COUNTER + 0x8000);
-  const float one = share_of<Kind> (column.positions[0], sample);
-  const float other = share_of<Kind> (column.positions[1], sample);
-  const __half2 shares = __floats2half2_rn (one, other);
-  const __half2 rests = halves_of (remainder_of (one, other, shares));
-
-#pragma unroll
-  for (int half = 0; half < HALVES; half++) {
-    const __half2 weight = halves_of (column.weights[half]);
-    const __half2 share = half ? __high2half2 (shares) : __low2half2 (shares);
-    const __half2 rounded = __hmul2_rn (weight, share);
-    factors[half][0] = factors_of (rounded);
-    if (Split)
-      factors[half][1] = factors_of (__hfma2 (halves_of (half ? remainders.y : remainders.x), share,
-          __hfma2 (weight, half ? __high2half2 (rests) : __low2half2 (rests),
-              __hfma2 (weight, share, __hneg2 (rounded)))));
-  }
-}
-
-/* sums += a b, for the two windows of a step. */
-IMG_DEVICE void
-multiply (float (&sums)[4], const uint2 (&a)[2], uint32_t b0, uint32_t b1)
-{
+constexpr int BLOCKS = 2; /* of a multiprocessor */
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-      "{%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0].x), "r"(a[0].y), "r"(a[1].x), "r"(a[1].y), "r"(b0), "r"(b1));
+constexpr int BLOCKS_IN_REGISTERS = BLOCKS;
 #else
-#pragma unroll
-  for (int w = 0; w < 2; w++)
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
-        "{%0, %1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[w].x), "r"(a[w].y), "r"(w ? b1 : b0));
+constexpr int BLOCKS_IN_REGISTERS = 1; /* Turing's shared memory seldom holds more */
 #endif
-}
+constexpr int AMPLE_ROWS = 12; /* for a channel of most tiles */
 
-/* A lane's share of a tile's sums. */
-template <int Planes, bool Split> struct Sums {
-  static constexpr int PLANES_PER_SUM = Split ? 2 : 1;
-  static constexpr int SUMS = Planes / PLANES_PER_SUM;
+/* Tensor cores round their sums towards zero. After this many entries the sums move to the output,
+ * before that bias can use up a third of the error allowed. */
+template <bool Split> constexpr int MOST_ENTRIES = Split ? 640 : 6144;
 
-  static constexpr uint32_t SAMPLE_BYTES = Planes * 2 * sizeof (Octet);
+/* Fills a stage, with a warp to each entry. From Hopper on, one instruction copies all its rows. */
+template <int Pitch> struct Copier {
+  uint32_t barrier, turn;
 
-  /* A lane's share of a step's samples. */
-  struct Samples {
-    Step step; /* with each window's `first` moved on to the lane's own sample */
-    uint2 planes[Planes][2];
-  };
-
-  const char *packed; /* the lane's place in sample q's first plane, less q samples */
-  bool stored; /* whether the output already holds part of the sums */
-  int windows; /* added since then */
-  float values[SUMS][HALVES][2][4];
-
-  __device__ __forceinline__ Samples fetch (const Step &step) const
+  /* A block's barrier must follow. */
+  __device__ Copier (uint64_t *place) : barrier (__cvta_generic_to_shared (place)), turn (0)
   {
-    const uint32_t q = threadIdx.x % WINDOW;
-    Samples samples = { step };
-
-#pragma unroll
-    for (int w = 0; w < 2; w++) {
-      uint32_t &sample = samples.step.windows[w].first;
-      sample = ((sample + (WINDOW - 1 - q)) & ~(WINDOW - 1U)) | q;
-      asm("" : "+r"(sample)); /* lest it be taken apart again for each use */
-      const uint2 *from = reinterpret_cast<const uint2 *> (packed + (size_t) sample * SAMPLE_BYTES);
-#pragma unroll
-      for (int plane = 0; plane < Planes; plane++)
-        samples.planes[plane][w] = load_early (from + plane * WARP);
-    }
-    return samples;
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x == 0)
+      asm volatile(
+          "mbarrier.init.shared.b64 [%0], %1; fence.mbarrier_init.release.cluster;" ::"r"(barrier),
+          "n"(WARPS)
+          : "memory");
+#endif
   }
 
-  template <ImgInterpolation Kind>
-  __device__ __forceinline__ void add (const WarpTables<Split> &tables, const Samples &samples)
+  /* By one lane from Hopper on, and else by all. */
+  __device__ __forceinline__ void copy (uint32_t to, const char *from, uint32_t bytes) const
   {
-    Factors factors[2][HALVES][2];
-
-#pragma unroll
-    for (int w = 0; w < 2; w++)
-      weigh<Kind> (tables, samples.step.windows[w], factors[w]);
-#pragma unroll
-    for (int half = 0; half < HALVES; half++) {
-      /* The product of the two remainders is too small to matter. */
-#pragma unroll
-      for (int product = 0; product < (Split ? 3 : 1); product++)
-#pragma unroll
-        for (int i = 0; i < 2 * SUMS; i++)
-          multiply (values[i / 2][half][i % 2],
-              samples.planes[i / 2 * PLANES_PER_SUM + product % 2],
-              factors[0][half][product / 2].parts[i % 2],
-              factors[1][half][product / 2].parts[i % 2]);
-    }
-  }
-
-  /* Each step's samples are on their way during the step before. */
-  template <ImgInterpolation Kind>
-  __device__ __forceinline__ void add_list (const WarpTables<Split> &tables, int count)
-  {
-    Samples even = fetch (tables.steps[0]);
-
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier)
+                 : "memory");
+#else
 #pragma unroll 1
-    for (const Step *step = tables.steps; count > 2; step += 2, count -= 4) {
-      const Samples odd = fetch (step[1]);
-      add<Kind> (tables, even);
-      even = fetch (step[2]);
-      add<Kind> (tables, odd);
-    }
-    if (count > 0)
-      add<Kind> (tables, even);
+    for (uint32_t at = own_thread () % WARP * CHUNK; at < bytes; at += WARP * CHUNK)
+#if __CUDA_ARCH__ >= 800
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + at), "l"(from + at)
+                   : "memory");
+#else
+      *static_cast<uint4 *> (__cvta_shared_to_generic (to + at)) =
+          __ldcg (reinterpret_cast<const uint4 *> (from + at));
+#endif
+#endif
   }
 
-  /* Adds each lane's span, a window of it in each round. `start` is its trace's first sample. */
-  __device__ __forceinline__ void add_spans (
-      const ImgScene &scene, WarpTables<Split> &tables, Span span, uint32_t start)
+  template <bool Plain>
+  __device__ __forceinline__ void start (const ImgBatch &batch, const View<Plain> &view, int first,
+      int end, uint32_t stage, int slot_bytes) const
   {
-    for (unsigned busy; (busy = __ballot_sync (ALL_LANES, span.first <= span.last));
-         span.first += WINDOW) {
-      const int count = __popc (busy);
-      if (span.first <= span.last)
-        tables.list (__popc (busy & ((1U << threadIdx.x) - 1)), start + span.first, threadIdx.x,
-            start + span.origin);
-      if (threadIdx.x < PADDING)
-        tables.list (count + threadIdx.x, 0, WARP, 0);
-      __syncwarp ();
-      if (scene.traces.interpolation == IMG_INTERPOLATION_LINEAR)
-        add_list<IMG_INTERPOLATION_LINEAR> (tables, count);
-      else if (scene.traces.interpolation == IMG_INTERPOLATION_CUBIC)
-        add_list<IMG_INTERPOLATION_CUBIC> (tables, count);
-      else
-        add_list<IMG_INTERPOLATION_NEAREST> (tables, count);
-      __syncwarp ();
-      windows += count;
-    }
-  }
+    const int warp = uniform (own_thread () / WARP);
+    uint32_t copies = 1;
 
-  /* Moves the sums to the output. A lane has frames 2 g and 2 g + 1 of columns 2 q and 2 q + 1. */
-  __device__ __forceinline__ void store (
-      const ImgBatch &batch, const Slice &slice, const View &view, ImgComplex *out)
-  {
-    constexpr int VOXELS = 2 * HALVES;
-    ImgVoxel voxels[VOXELS];
-
-#pragma unroll
-    for (int v = 0; v < VOXELS; v++)
-      voxels[v] = view.voxel (batch.scene, threadIdx.x % WINDOW + WINDOW * v);
-#pragma unroll
-    for (int f = 0; f < 2 * SUMS; f++) {
-      const int frame = f / 2 * PLANE_FRAMES + threadIdx.x / WINDOW * 2 + f % 2;
-      if (frame >= slice.frames)
-        continue;
-      const float scale = img_peaks_unscale (&batch.scene.traces.peaks, slice.first_frame + frame);
-      float2 *volume =
-          reinterpret_cast<float2 *> (out + (slice.first_frame + frame) * batch.scene.voxels);
-      float2 totals[VOXELS];
-#pragma unroll
-      for (int v = 0; v < VOXELS; v++)
-        totals[v] = stored && voxels[v].exists ? volume[voxels[v].index] : float2{};
-#pragma unroll
-      for (int v = 0; v < VOXELS; v++) {
-        const auto &parts = values[f / 2][v % 2];
-        const int i = f % 2 * 2 + v / 2;
-        if (voxels[v].exists)
-          volume[voxels[v].index] = { totals[v].x + scale * parts[0][i],
-            totals[v].y + scale * parts[1][i] };
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }"
+                 : "=r"(copies));
+#endif
+    if (copies) {
+      [[maybe_unused]] uint32_t total = 0;
+#pragma unroll 1
+      for (int n = first + warp; n < end; n += WARPS) {
+        const uint32_t bytes = (view.entries[n].pairs + 1) * Pitch - GAP;
+        copy (stage + (n - first) * slot_bytes + (n & 1) * CHUNK,
+            reinterpret_cast<const char *> (batch.packed) + (size_t) view.first_rows[n] * Pitch,
+            bytes);
+        total += bytes;
       }
+#if __CUDA_ARCH__ >= 900
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(total)
+                   : "memory");
+#endif
     }
-    memset (values, 0, sizeof values);
-    stored = true;
-    windows = 0;
+    __syncwarp ();
+  }
+
+  /* Once after each start(). Waits for the copies, and until all are done with the other stage. */
+  __device__ __forceinline__ void finish ()
+  {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{ .reg .pred full; again: mbarrier.try_wait.parity.shared.b64 full, [%0], %1;"
+                 "@!full bra again; }" ::"r"(barrier),
+                 "r"(turn)
+                 : "memory");
+    turn ^= 1;
+#elif __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+    __syncthreads ();
   }
 };
 
-/* A block's tiles lie together, and share the cache. The deepest blocks, which have the most
- * channels, come first. Returns false for a tile beyond the grid. */
-__device__ __forceinline__ bool
-find_place (const ImgBatch &batch, uint32_t (&place)[3])
+template <int Octets, bool Split, bool Plain, int Pitch>
+__device__ __forceinline__ void
+add_list (const ImgBatch &batch, const View<Plain> &view, int lag, Listing listing,
+    Copier<Pitch> &copier, Sums<Octets, Split> &sums)
 {
-  uint32_t block = gridDim.x - 1 - blockIdx.x, warp = threadIdx.y;
-  bool exists = true;
+  const int lane = own_thread () % WARP, q = lane % STEP;
+  const int slot_bytes = (listing.pairs + 1) * Pitch, step_bytes = uniform (STEP * slot_bytes);
+  const int each = uniform (batch.stage_bytes / step_bytes * STEP);
+  const int entries = (listing.entries + STEP - 1) / STEP * STEP;
+  uint32_t stage = __cvta_generic_to_shared (&view + 1), spare = stage + batch.stage_bytes;
+  uint32_t place = __cvta_generic_to_shared (view.entries + q);
+  Target targets[OWN_VOXELS];
 
-  for (int axis = 0; axis < 3; axis++) {
-    const int bits = batch.block_bits[axis];
-    place[axis] = (block % batch.blocks[axis] << bits) + (warp & ((1U << bits) - 1));
-    exists = exists && place[axis] < batch.scene.tiles[axis];
-    block /= batch.blocks[axis];
-    warp >>= bits;
+  await_earlier_kernel ();
+  copier.start (batch, view, 0, min (each, entries), stage, slot_bytes);
+  view.aim (batch, targets);
+#pragma unroll 1
+  for (int first = 0; first < entries;) {
+    const int end = min (first + each, entries);
+    copier.finish ();
+    if (end < entries)
+      copier.start (batch, view, end, min (end + each, entries), spare, slot_bytes);
+
+    /* A step with terms beyond its windows is taken again. With an inner loop for that, or with a
+     * branch, the compiler would keep the terms in registers that the products need. */
+    uint32_t slot = stage + q * slot_bytes + (q % 2 + lane / 16) * CHUNK, from = 0;
+#pragma unroll 1
+    do {
+      const Entry entry = *static_cast<const Entry *> (__cvta_shared_to_generic (place));
+      Term terms[OWN_VOXELS];
+      view.find_terms (batch.scene, lag, entry, first + q, from, targets, terms);
+      const uint32_t window = find_window (terms, entry.pairs);
+      const Windows windows = sums.take (terms, window, slot, entry.pairs, lane);
+      uint32_t is_done = !__any_sync (ALL_LANES, overflows (terms, window));
+      asm volatile("" : "+r"(is_done));
+      first += is_done * STEP;
+      place += is_done * (STEP * (int) sizeof (Entry));
+      slot += is_done * step_bytes;
+      sums.add (windows);
+      from = (window + WINDOW_PAIRS) & (is_done - 1);
+    } while (first < end);
+    first = end; /* which the compiler knows to be uniform */
+
+    const uint32_t used = stage;
+    stage = spare, spare = used;
   }
-  return exists;
 }
 
-template <int Planes, bool Split, bool Plain>
+/* The packing lets this kernel start only once all before it has ended. */
+template <int Octets, bool Split, bool Plain>
 __global__ void
-__launch_bounds__ (WARPS *WARP, Planes > 4 ? 3 : 4)
+__launch_bounds__ (THREADS, BLOCKS_IN_REGISTERS)
     sum_tiles (const __grid_constant__ ImgBatch batch, const Slice slice, ImgComplex *out)
 {
-  __shared__ WarpTables<Split> all_tables[WARPS];
+  extern __shared__ __align__ (128) char memory[]; /* the view, and two stages */
+  View<Plain> &view = *reinterpret_cast<View<Plain> *> (memory);
   const ImgScene &scene = batch.scene;
-  WarpTables<Split> &tables = all_tables[threadIdx.y];
-  uint32_t place[3];
+  const int last_lag = !Plain && scene.traces.interpolation == IMG_INTERPOLATION_CUBIC;
+  Sums<Octets, Split> sums = {};
+  Copier<sums.PITCH> copier (&view.copied);
+  Round round = { int (slice.first_trace / scene.channels),
+    int (slice.first_trace % scene.channels) };
+  bool heard = false, stored = slice.first_trace > 0;
+  int entries = 0; /* added since the sums were last stored */
 
-  if (!find_place (batch, place))
-    return;
-  tables.view.move_to (scene, place);
-  if (threadIdx.x < TILE_VOXELS && threadIdx.x / 4 % 2 == 0)
-    tables.keep (WARP, threadIdx.x, {}, {});
-
-  const int g = threadIdx.x / WINDOW, q = threadIdx.x % WINDOW;
-  const uint2 *mine = reinterpret_cast<const uint2 *> (batch.packed + g / 4 * WINDOW + q) + g % 4;
-  Sums<Planes, Split> sums = { reinterpret_cast<const char *> (mine), slice.first_trace > 0 };
-  sums.packed -= q * sums.SAMPLE_BYTES;
-  asm("" : "+l"(sums.packed)); /* lest all that be worked out anew for every address */
-
-  int transmit = slice.first_trace / scene.channels, channel = slice.first_trace % scene.channels;
-  bool heard = false;
-
+  round.most_pairs = batch.stage_bytes / (STEP * sums.PITCH) - 1;
+  if ((int) threadIdx.x < slice.frames)
+    view.scales[threadIdx.x] =
+        img_peaks_unscale (&scene.traces.peaks, slice.first_frame + threadIdx.x);
+  view.move_to (scene, blockIdx.x);
   for (uint32_t trace = 0; trace < slice.traces;) {
-    const int count = min (min (WARP, scene.channels - channel), slice.traces - trace);
-    const uint32_t start = (trace + threadIdx.x) * batch.pitch;
-    Span span = { 1, 0 };
-
-    if (trace == 0 || channel == 0)
-      heard = tables.view.template light<Plain> (scene, transmit);
-    if (heard && (int) threadIdx.x < count)
-      span = hear<Plain> (scene, tables.view, transmit, channel + threadIdx.x,
-          [&] (int v, const Term &one, const Term &other) {
-            tables.keep (threadIdx.x, v, one, other);
-          });
-    __syncthreads (); /* warps that keep in step share more of what they fetch */
-    sums.add_spans (scene, tables, span, start);
-
-    trace += count;
-    channel += count;
-    if (channel == scene.channels) {
-      channel = 0;
-      transmit++;
+    round.channels =
+        min (min (THREADS, scene.channels - round.first_channel), slice.traces - trace);
+    round.first_row = trace * scene.traces.samples;
+    if (trace == 0 || round.first_channel == 0)
+      heard = __any_sync (ALL_LANES, view.light (scene, round.transmit)); /* see uniform() */
+#pragma unroll 1
+    for (round.lag = -last_lag, round.skipped = 0; heard && round.lag <= last_lag;) {
+      const Listing listing = view.list (scene, round);
+      const bool is_whole = listing.pairs <= round.most_pairs;
+      if (listing.entries > 0)
+        add_list (batch, view, round.lag,
+            { listing.entries, min (listing.pairs, round.most_pairs) }, copier, sums);
+      entries += listing.entries;
+      round.skipped = is_whole ? 0 : round.skipped + round.most_pairs;
+      round.lag += is_whole ? 2 : 0;
     }
-    if (trace == slice.traces || sums.windows >= MOST_WINDOWS<Split>)
-      sums.store (batch, slice, tables.view, out);
+
+    trace += round.channels;
+    round.first_channel += round.channels;
+    if (round.first_channel == scene.channels) {
+      round.first_channel = 0;
+      round.transmit++;
+    }
+    if (trace == slice.traces || entries >= MOST_ENTRIES<Split>) {
+      sums.store (batch, slice, view, stored, out);
+      stored = true, entries = 0;
+    }
   }
+  await_earlier_kernel (); /* even with nothing to sum, lest the next packing overtake that one */
 }
 
-template <bool Plain>
-auto
-kernel_for (bool split, int planes)
+bool
+is_plain (const ImgScene &scene)
 {
-  static constexpr decltype (&sum_tiles<1, false, Plain>) kernels[][MOST_FRAMES / PLANE_FRAMES] = {
-    { sum_tiles<1, false, Plain>, sum_tiles<2, false, Plain>, sum_tiles<3, false, Plain>,
-        sum_tiles<4, false, Plain> },
-    { sum_tiles<2, true, Plain>, sum_tiles<4, true, Plain>, sum_tiles<6, true, Plain>,
-        sum_tiles<8, true, Plain> },
-  };
-  return kernels[split][(planes >> split) - 1];
+  return img_scene_is_plain (&scene) && scene.traces.interpolation == IMG_INTERPOLATION_LINEAR;
+}
+
+template <bool Split, bool Plain>
+auto
+kernel_for (int octets)
+{
+  static constexpr decltype (&sum_tiles<2, Split, Plain>) kernels[] = { sum_tiles<2, Split, Plain>,
+    sum_tiles<4, Split, Plain>, sum_tiles<6, Split, Plain>, sum_tiles<8, Split, Plain> };
+  return kernels[octets / 2 - 1];
+}
+
+auto
+kernel_for (const ImgBatch &batch, int octets)
+{
+  if (is_plain (batch.scene))
+    return batch.split ? kernel_for<true, true> (octets) : kernel_for<false, true> (octets);
+  return batch.split ? kernel_for<true, false> (octets) : kernel_for<false, false> (octets);
+}
+
+size_t
+view_bytes (const ImgBatch &batch)
+{
+  return is_plain (batch.scene) ? sizeof (View<true>) : sizeof (View<false>);
 }
 
 } /* namespace */
 
+/* Blocks share a multiprocessor only if that leaves them enough. Each costs the driver 1 KiB. */
+bool
+prepare_sum (ImgExec *exec, ImgBatch &batch)
+{
+  const auto stage_bytes = [&] (int blocks) {
+    return (int (exec->shared_bytes) / blocks - 1024 - int (view_bytes (batch))) / 256 * 128;
+  };
+  const bool shares = stage_bytes (BLOCKS) >= STEP * AMPLE_ROWS * pitch_of (batch);
+  cudaFuncAttributes built;
+
+  batch.stage_bytes = stage_bytes (shares ? BLOCKS : 1);
+  for (int octets = 2; octets <= octets_for (batch.frames_per_slice); octets += 2)
+    if (!img_allow_shared (exec, kernel_for (batch, octets), exec->shared_bytes, "the batch"))
+      return false;
+  if (!img_cuda_check (exec, cudaFuncGetAttributes (&built, kernel_for (batch, 2)), "the batch"))
+    return false;
+  batch.overlaps = built.ptxVersion >= 90;
+  return true;
+}
+
 bool
 sum (ImgExec *exec, const ImgBatch &batch, const Slice &slice, ImgComplex *out)
 {
-  const auto kernel = img_scene_is_plain (&batch.scene)
-      ? kernel_for<true> (batch.split, slice.planes)
-      : kernel_for<false> (batch.split, slice.planes);
-
-  kernel<<<batch.blocks[0] * batch.blocks[1] * batch.blocks[2], dim3 (WARP, WARPS), 0,
-      img_stream (exec)>>> (batch, slice, out);
+  launch_early (exec, batch.overlaps, kernel_for (batch, slice.octets), batch.scene.tile_count,
+      THREADS, view_bytes (batch) + 2 * batch.stage_bytes, batch, slice, out);
   return img_launched (exec, "delay and sum of a batch");
 }
 
