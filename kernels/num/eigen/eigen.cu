@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Eigenvectors on the GPU, in four launches: reduce each matrix to a real tridiagonal one, find
+/* Eigenvectors on the GPU, in four stages: reduce each matrix to a real tridiagonal one, find
  * that one's leading pairs, make the vectors orthonormal, and reflect them back. cuSOLVER's heevd
  * and heevj are not used because they make the host wait for the stream.
  *
@@ -21,7 +21,9 @@ typedef ImgComplexDouble Complex;
 typedef ImgEigenFactors Factors;
 
 constexpr int SECTIONS = 256, SECTION_ROUNDS = 6, PAIR_VECTORS = 8;
-constexpr int RUN = 8; /* rows that are loaded together */
+constexpr int RUN = 8, LONG_RUN = 16; /* items that are loaded together */
+constexpr int DOT_LANES = 8; /* that share the product with a reflector */
+constexpr int BACK_THREADS = WARP * DOT_LANES;
 constexpr double CLOSE = 1e-13; /* values so near each other may give vectors that are alike */
 
 extern __shared__ Complex shared[];
@@ -194,17 +196,38 @@ __launch_bounds__ (SECTIONS) find_pairs (Factors factors, double *values)
     factors.real_vectors[static_cast<size_t> (blockIdx.x) * n + i] = x[i];
 }
 
+/* Calls `use` with load (i) and i, for each i from `first` up to `end`. Each run's loads are all
+ * on their way before the first is waited for. */
+template <int Run, typename Loader, typename User>
+__device__ __forceinline__ void
+in_runs (int first, int end, int step, Loader load, User use)
+{
+#pragma unroll 1
+  for (; first < end; first += Run * step) {
+    decltype (load (0)) items[Run];
+#pragma unroll
+    for (int i = 0; i < Run; i++)
+      items[i] = load (min (first + i * step, end - 1));
+    __syncwarp (__activemask ());
+#pragma unroll
+    for (int i = 0; i < Run; i++)
+      if (first + i * step < end)
+        use (items[i], first + i * step);
+  }
+}
+
 /* The multiple of `other` that `vector` holds, in every lane of a warp. */
 __device__ double
 part_along (const double *vector, const double *other, int n)
 {
   double dot = 0, square = 0;
 
-#pragma unroll 8
-  for (int i = threadIdx.x % WARP; i < n; i += WARP) {
-    dot += vector[i] * other[i];
-    square += other[i] * other[i];
-  }
+  in_runs<RUN / 2> (
+      threadIdx.x % WARP, n, WARP,
+      [&] (int i) {
+        return double2{ vector[i], other[i] };
+      },
+      [&] (double2 both, int) { dot += both.x * both.y, square += both.y * both.y; });
   return warp_sum (dot) / fmax (warp_sum (square), 1e-300);
 }
 
@@ -240,94 +263,127 @@ __global__ void __launch_bounds__ (1024) orthogonalise (Factors factors, const d
   }
 }
 
-/* This thread's element of the block's vector, less its parts along all earlier vectors. Those
+/* Makes `y` the block's vector, less its parts along all earlier vectors, and of length 1. Those
  * parts are tiny, so the blocks need not wait for each other's corrections. */
-__device__ double
-orthogonal_element (const Factors &factors)
+__device__ void
+orthonormalise (const Factors &factors, Complex *y)
 {
   __shared__ double parts[IMG_EIGEN_MAX_SIZE];
-  const int n = factors.size, order = blockIdx.x % factors.leading, i = threadIdx.x;
+  const int n = factors.size, order = blockIdx.x % factors.leading;
   const double *vector = factors.real_vectors + static_cast<size_t> (blockIdx.x) * n;
   const double *earlier = vector - order * n;
+  double square = 0;
 
-  for (int k = i / WARP; k < order; k += blockDim.x / WARP)
-    parts[k] = part_along (vector, earlier + k * n, n);
-  __syncthreads ();
-  if (i >= n)
-    return 0;
-  double element = vector[i];
-#pragma unroll 8
-  for (int k = 0; k < order; k++)
-    element -= parts[k] * earlier[k * n + i];
-  return element;
-}
-
-/* Adds up each of six values over the block. Lanes trade half of their values at each of the first
- * steps, so six take no longer than one. Successive calls must alternate `turn`, which spares them
- * a second barrier. */
-__device__ void
-block_sums (Complex (&items)[3], int turn)
-{
-  __shared__ double parts[2][WARP][8];
-  const int lane = threadIdx.x % WARP;
-  double values[8] = { items[0].re, items[0].im, items[1].re, items[1].im, items[2].re,
-    items[2].im };
-
-#pragma unroll
-  for (int kept = 4; kept > 0; kept /= 2) {
-    const bool is_upper = lane & 4 * kept;
-#pragma unroll
-    for (int i = 0; i < kept; i++)
-      values[i] = (is_upper ? values[kept + i] : values[i]) +
-          __shfl_xor_sync (ALL_LANES, is_upper ? values[i] : values[kept + i], 4 * kept);
+  for (int first = 0; first < order; first += WARP) {
+    const int k = min (first + int (threadIdx.x) / DOT_LANES, order - 1);
+    double dot = 0, other = 0;
+    in_runs<LONG_RUN> (
+        threadIdx.x % DOT_LANES, n, DOT_LANES,
+        [&] (int i) {
+          return double2{ vector[i], earlier[k * n + i] };
+        },
+        [&] (double2 both, int) { dot += both.x * both.y, other += both.y * both.y; });
+    parts[first + threadIdx.x / DOT_LANES] = warp_reduce<DOT_LANES> (dot, Add ()) /
+        fmax (warp_reduce<DOT_LANES> (other, Add ()), 1e-300);
   }
-  const double own = warp_reduce<4> (values[0], Add ());
-  if (lane % 4 == 0)
-    parts[turn % 2][threadIdx.x / WARP][lane / 4] = own;
   __syncthreads ();
-
-  double sum = 0;
-#pragma unroll 2
-  for (unsigned warp = lane % 4; warp < blockDim.x / WARP; warp += 4)
-    sum += parts[turn % 2][warp][lane / 4];
-  sum = warp_reduce<4> (sum, Add ());
-#pragma unroll
-  for (int i = 0; i < 3; i++)
-    items[i] = { __shfl_sync (ALL_LANES, sum, 8 * i), __shfl_sync (ALL_LANES, sum, 8 * i + 4) };
+  for (int i = threadIdx.x; i < n; i += BACK_THREADS) {
+    double element = vector[i];
+    in_runs<WARP> (
+        0, order, 1, [&] (int k) { return earlier[k * n + i]; },
+        [&] (double other, int k) { element -= parts[k] * other; });
+    y[i] = { element, 0 };
+    square += element * element;
+  }
+  const double scale = rsqrt (fmax (block_reduce (square, Add ()), 1e-300));
+  for (int i = threadIdx.x; i < n; i += BACK_THREADS)
+    y[i].re *= scale;
 }
 
-/* A block normalises one vector and multiplies it by Q, with an element to a thread. */
+/* -tau_j v_j^H x, over the elements from `first` on, in each of DOT_LANES lanes. It is 0 for a
+ * negative j. */
+__device__ Complex
+multiple_of_reflector (const Factors &factors, size_t entry, int j, const Complex *x, int first)
+{
+  const int n = factors.size;
+  const Complex *v = factors.reflectors + (entry * n + max (j, 0)) * n;
+  const Complex tau = factors.taus[entry * n + max (j, 0)];
+  Complex sum = {};
+
+  in_runs<LONG_RUN> (
+      j < 0 ? n : first + threadIdx.x % DOT_LANES, n, DOT_LANES, [&] (int i) { return v[i]; },
+      [&] (Complex element, int i) { sum = img_add_product_conj_double (sum, x[i], element); });
+  return img_add_product_double ({}, tau,
+      { -warp_reduce<DOT_LANES> (sum.re, Add ()), -warp_reduce<DOT_LANES> (sum.im, Add ()) });
+}
+
+/* Reflectors are applied from the last, n - 2, in groups of WARP. Block (entry and reflector) finds
+ * how much adding its reflector to a vector changes the multiples of the group's later ones. */
 __global__ void
-__launch_bounds__ (IMG_EIGEN_MAX_SIZE) reflect_back (Factors factors, Complex *vectors)
+__launch_bounds__ (BACK_THREADS, 1) find_overlaps (Factors factors)
 {
-  const int n = factors.size, i = threadIdx.x;
-  const size_t entry = blockIdx.x / factors.leading, at = static_cast<size_t> (blockIdx.x) * n + i;
-  const Complex *column = factors.reflectors + entry * n * n + i;
-  const auto reflector = [&] (int j) {
-    return j >= 0 && i > j && i < n ? column[j * n] : Complex{};
-  };
+  const int n = factors.size, own = blockIdx.x % n, r = threadIdx.x / DOT_LANES;
 
-  Complex y = { orthogonal_element (factors), 0 }, *taus = shared;
-  Complex a = reflector (n - 2), b = reflector (n - 3);
-  if (i < n - 1)
-    taus[i] = img_scaled_double (factors.taus[entry * n + i], -1);
-  y.re *= rsqrt (fmax (block_reduce (y.re * y.re, Add ()), 1e-300));
+  if (own == n - 1)
+    return;
+  for (int i = own + 1 + threadIdx.x; i < n; i += BACK_THREADS)
+    shared[i] = factors.reflectors[size_t{ blockIdx.x } * n + i];
+  __syncthreads ();
+  const int other = own + (n - 2 - own) % WARP - r;
+  const Complex overlap =
+      multiple_of_reflector (factors, blockIdx.x / n, other < own ? other : -1, shared, own + 1);
+  if (threadIdx.x % DOT_LANES == 0)
+    factors.overlaps[size_t{ blockIdx.x } * WARP + r] = overlap;
+}
 
-  /* Two reflectors at a time. The second meets y with its part along the first already changed. */
-  for (int j = n - 2; j >= 0; j -= 2) {
-    const Complex next_a = reflector (j - 2), next_b = reflector (j - 3);
-    Complex dots[] = { img_add_product_conj_double ({}, y, a),
-      img_add_product_conj_double ({}, y, b), img_add_product_conj_double ({}, a, b) };
+/* A block multiplies one vector by Q. It takes the products with a whole group of reflectors at
+ * once, and one warp then corrects them in turn. */
+__global__ void
+__launch_bounds__ (BACK_THREADS, 1) reflect_back (Factors factors, Complex *vectors)
+{
+  __shared__ Complex multiples[WARP], overlaps[WARP][WARP];
+  const int n = factors.size, t = threadIdx.x;
+  const size_t entry = blockIdx.x / factors.leading;
+  Complex *y = shared;
 
-    block_sums (dots, j / 2);
-    const Complex along_a = img_add_product_double ({}, taus[j], dots[0]);
-    const Complex along_b = img_add_product_double (
-        {}, taus[max (j - 1, 0)], img_add_product_double (dots[1], along_a, dots[2]));
-    y = img_add_product_double (img_add_product_double (y, along_a, a), along_b, b);
-    a = next_a, b = next_b;
+  orthonormalise (factors, y);
+  for (int top = n - 2; top >= 0; top -= WARP) {
+    const int count = min (top + 1, WARP), r = t / DOT_LANES;
+    const size_t last = entry * n + top;
+    Complex fetched[WARP / DOT_LANES];
+#pragma unroll
+    for (int i = 0; i < WARP / DOT_LANES; i++)
+      fetched[i] = factors.overlaps[(last - min (r, top)) * WARP + i * DOT_LANES + t % DOT_LANES];
+    __syncthreads ();
+    const Complex multiple = multiple_of_reflector (factors, entry, top - r, y, top - r + 1);
+    if (t % DOT_LANES == 0)
+      multiples[r] = multiple;
+#pragma unroll
+    for (int i = 0; i < WARP / DOT_LANES; i++)
+      overlaps[r][i * DOT_LANES + t % DOT_LANES] = fetched[i];
+    __syncthreads ();
+
+    /* Beyond the first reflector, the multiples stay 0. */
+    if (t < WARP) {
+      Complex own = multiples[t];
+#pragma unroll
+      for (int s = 0; s < WARP - 1; s++)
+        own = img_add_product_double (own, overlaps[s][t],
+            { __shfl_sync (ALL_LANES, own.re, s), __shfl_sync (ALL_LANES, own.im, s) });
+      multiples[t] = own;
+    }
+    __syncthreads ();
+    for (int i = t; i < n; i += BACK_THREADS) {
+      const Complex *column = factors.reflectors + last * n + i;
+      Complex element = y[i];
+      in_runs<LONG_RUN> (
+          max (top + 1 - i, 0), count, 1, [&] (int s) { return column[-s * n]; },
+          [&] (Complex v, int s) { element = img_add_product_double (element, multiples[s], v); });
+      y[i] = element;
+    }
   }
-  if (i < n)
-    vectors[at] = y;
+  for (int i = t; i < n; i += BACK_THREADS)
+    vectors[static_cast<size_t> (blockIdx.x) * n + i] = y[i];
 }
 
 template <typename Item>
@@ -354,6 +410,7 @@ create (ImgExec *exec, const ImgEigenParams *params)
       allocate (exec, factors.diagonals, batch, n) &&
       allocate (exec, factors.couplings, batch, n) && allocate (exec, factors.taus, batch, n) &&
       allocate (exec, factors.reflectors, batch, n * n) &&
+      allocate (exec, factors.overlaps, batch, n * WARP) &&
       allocate (exec, factors.real_vectors, batch, params->leading * n) &&
       img_allow_shared (exec, find_pairs, exec->shared_bytes, "the eigensolver");
   return made ? plan : nullptr;
@@ -372,7 +429,8 @@ run (ImgExec *exec, ImgEigenPlan *plan, size_t count, Complex *matrices, double 
   find_pairs<<<pairs, SECTIONS, PAIR_VECTORS * img_round_up (n, RUN) * sizeof (double), stream>>> (
       factors, values);
   orthogonalise<<<count, WARP * min (factors.leading, WARP), 0, stream>>> (factors, values);
-  reflect_back<<<pairs, img_round_up (n, WARP), n * sizeof (Complex), stream>>> (factors, vectors);
+  find_overlaps<<<count * n, BACK_THREADS, n * sizeof (Complex), stream>>> (factors);
+  reflect_back<<<pairs, BACK_THREADS, n * sizeof (Complex), stream>>> (factors, vectors);
   return img_launched (exec, "the eigensolver");
 }
 

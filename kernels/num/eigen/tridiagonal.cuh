@@ -13,6 +13,7 @@ struct ImgEigenFactors {
   double *diagonals, *couplings; /* [size]: T[j][j] and T[j + 1][j], the last of which is 0 */
   ImgComplexDouble *taus; /* [size] */
   ImgComplexDouble *reflectors; /* [size][size]: v_j from its element j + 1 on */
+  ImgComplexDouble *overlaps; /* [size][32]: -tau_i v_i^H v_j, for the i < j in the group of j */
   double *real_vectors; /* [leading][size], of T */
 };
 
