@@ -79,7 +79,13 @@ img_tissue_scale (const ImgFilter *filter, size_t entry)
 IMG_INLINE ImgEnvelope
 img_envelope_add (ImgEnvelope envelope, int t, float re, float im)
 {
-  const float amplitude = sqrtf (re * re + im * im), first = t == 0 ? amplitude : envelope.first;
+  float amplitude = re * re + im * im;
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(amplitude)); /* the exact root has a branch */
+#else
+  amplitude = sqrtf (amplitude);
+#endif
+  const float first = t == 0 ? amplitude : envelope.first;
   const float step = t == 0 ? 0 : amplitude - envelope.last;
   const ImgEnvelope next = { first,
     t == 0 || amplitude < envelope.least ? amplitude : envelope.least,
@@ -116,6 +122,13 @@ img_spread_add (ImgSpread a, ImgSpread b)
   return sum;
 }
 
+/* Whether eigenvalue k of n stands clear of the mean of the later ones, whose sum is `later`. */
+IMG_INLINE bool
+img_is_strong (int n, int k, double value, double later)
+{
+  return value > 2 * later / (n - 1 - k);
+}
+
 /* Judges component k, counting from 0. `lag` is its vector's autocorrelation at one frame.
  *
  * Each vector is orthogonal to those before it, and so oscillates faster, which is why the bound on
@@ -134,7 +147,7 @@ img_component (const ImgDopplerParams *params, int k, ImgComplexDouble lag, doub
   const bool is_alike = spread.overlap > 0.6f * sqrtf (energy) * sqrtf (spread.steady_squares);
   const bool drifts = spread.drifting > 0.2f * (float) img_tissue_samples (params);
   const ImgComponent component = { value, later,
-    lag.re > least && fabs (atan2 (lag.im, lag.re)) < 0.3, value > 2 * later / (n - 1 - k),
+    lag.re > least && fabs (atan2 (lag.im, lag.re)) < 0.3, img_is_strong (n, k, value, later),
     is_alike && extent > 0.2f,
     !is_alike && !drifts && extent < 0.55f && spread.changing > 0.6f * energy };
 
