@@ -23,12 +23,12 @@ def filtered(data, axes, properties, folder):
 @pytest.mark.parametrize(
     ("shape", "radius", "gaps"),
     [
-        ((110, 132), 7, False),
+        ((110, 133), 7, False),
         ((65, 85), 10, True),
         ((33, 29), 1, True),
         ((3, 200), 4, False),
         ((7, 40, 61), 2, True),
-        ((2, 80, 68), 2, False),
+        ((2, 103, 128), 2, False),
     ],
 )
 def test_arrays_match_float64(tmp_path, shape, radius, gaps):

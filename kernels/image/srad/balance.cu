@@ -4,33 +4,42 @@
 
 #include "kernels/image/srad/balance.h"
 #include "kernels/image/srad/sweep.cuh"
+#include "kernels/num/reduce.cuh"
 
 namespace
 {
 
-constexpr int COLUMNS = 2 * IMG_NLM_NODE_SPACING;
-static_assert (COLUMNS == 2 * WARP, "two warps share a tent");
+constexpr int CELLS = 8, NODES = CELLS - 1; /* of a block */
+static_assert (IMG_NLM_NODE_SPACING == WARP, "a warp takes the columns from one node to the next");
 
-/* A block for each node, with a thread for each column of its tent. The first has a weight of 0. */
-__global__ void
-__launch_bounds__ (COLUMNS) find_shortfalls (const ImgSradGroup group, const ImgSradPass pass)
+__device__ ImgNlmTotals
+sum_weighted (ImgNlmTotals totals, float weight)
 {
-  __shared__ ImgNlmTotals second;
+  return { warp_sum (weight * totals.lost), warp_sum (weight * totals.kept) };
+}
+
+/* A row of nodes has so many blocks, with a thread for each column under their tents. */
+__global__ void
+__launch_bounds__ (CELLS *WARP)
+    find_shortfalls (const ImgSradGroup group, const ImgSradPass pass, unsigned blocks)
+{
+  __shared__ ImgNlmTotals rising[CELLS], falling[CELLS];
+  const int across = img_nlm_count_nodes (group.grid.width), first = blockIdx.x % blocks * NODES;
+  const int lane = threadIdx.x % WARP, cell = threadIdx.x / WARP;
+  const size_t row = blockIdx.x / blocks;
 
   await_previous_kernel ();
-  ImgNlmTotals totals = img_nlm_sum_column (
-      &group, &pass, blockIdx.y, blockIdx.x, int (threadIdx.x) - IMG_NLM_NODE_SPACING);
-#pragma unroll
-  for (int distance = WARP / 2; distance > 0; distance /= 2) {
-    totals.lost += __shfl_xor_sync (ALL_LANES, totals.lost, distance);
-    totals.kept += __shfl_xor_sync (ALL_LANES, totals.kept, distance);
-  }
-  if (threadIdx.x == WARP)
-    second = totals;
+  const ImgNlmTotals column =
+      img_nlm_sum_column (&group, &pass, blockIdx.y, row, (first + cell - 1) * WARP + lane);
+  const ImgNlmTotals before = sum_weighted (column, img_nlm_tent (lane - WARP));
+  const ImgNlmTotals after = sum_weighted (column, img_nlm_tent (lane));
+  if (lane == 0)
+    rising[cell] = before, falling[cell] = after;
   __syncthreads ();
-  if (threadIdx.x == 0)
-    group.shortfalls[size_t (blockIdx.y) * gridDim.x + blockIdx.x] =
-        img_nlm_shortfall ({ totals.lost + second.lost, totals.kept + second.kept });
+  if (const int i = threadIdx.x; i < NODES && first + i < across)
+    group.shortfalls[blockIdx.y * img_nlm_nodes_in_entry (&group.grid) + row * across + first + i] =
+        img_nlm_shortfall (
+            { rising[i].lost + falling[i + 1].lost, rising[i].kept + falling[i + 1].kept });
 }
 
 __global__ void
@@ -55,10 +64,12 @@ bool
 img_nlm_balance_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
   const char *what = "the mean of non-local means";
+  const int across = img_nlm_count_nodes (group->grid.width);
+  const unsigned rows = unsigned (img_nlm_nodes_in_entry (&group->grid) / across);
+  const unsigned blocks = unsigned (img_div_up (across, NODES));
 
-  return launch (exec, group, what, find_shortfalls,
-             dim3 (unsigned (img_nlm_nodes_in_entry (&group->grid)), group->entries), COLUMNS,
-             *group, *pass) &&
+  return launch (exec, group, what, find_shortfalls, dim3 (rows * blocks, group->entries),
+             CELLS * WARP, *group, *pass, blocks) &&
       launch (exec, group, what, make_up_shortfalls,
           blocks_for (exec, group, img_srad_whole (&group->grid), STENCIL_READS), THREADS, *group,
           pass->to);

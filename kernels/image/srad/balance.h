@@ -46,25 +46,33 @@ typedef struct {
   float lost, kept; /* sum t (J - R) and sum t R, scaled */
 } ImgNlmTotals;
 
-/* The totals of one column of a node's tent, `dx` from the node. */
+/* The totals of column x under a row of nodes, with the tents' weights along y alone. The rows of
+ * all slices are counted together. */
 IMG_INLINE ImgNlmTotals
 img_nlm_sum_column (
-    const ImgSradGroup *group, const ImgSradPass *pass, int entry, size_t node, int dx)
+    const ImgSradGroup *group, const ImgSradPass *pass, int entry, size_t row, int x)
 {
   const ImgSradGrid *grid = &group->grid;
-  const size_t across = img_nlm_count_nodes (grid->width),
-               down = img_nlm_count_nodes (grid->height);
-  const int x = (int) (node % across) * IMG_NLM_NODE_SPACING + dx, z = (int) (node / across / down);
-  const int y = (int) (node / across % down) * IMG_NLM_NODE_SPACING;
+  const size_t down = img_nlm_count_nodes (grid->height);
+  const int z = (int) (row / down), y = (int) (row % down) * IMG_NLM_NODE_SPACING;
   const ImgNlmSource input = img_nlm_source (group, pass->from, entry);
   const ImgNlmSource result = { img_srad_row (pass->to, grid, entry, 0, 0), pass->to.pitch,
     group->measures[entry].gain };
   ImgNlmTotals totals = { 0, 0 };
 
-  for (int dy = 1 - IMG_NLM_NODE_SPACING; dy < IMG_NLM_NODE_SPACING; dy++) {
-    float before = img_nlm_read (input, grid, z, y + dy, x);
-    float after = img_nlm_read (result, grid, z, y + dy, x);
-    float tent = img_nlm_tent (dx) * img_nlm_tent (dy);
+  if (x < 0 || x >= grid->width)
+    return totals;
+
+  const int first = img_max_int (y + 1 - IMG_NLM_NODE_SPACING, 0);
+  const int rows = img_min_int (y + IMG_NLM_NODE_SPACING, grid->height) - first;
+  const float *inputs = input.data + ((size_t) z * grid->height + first) * input.pitch + x;
+  const float *results = result.data + ((size_t) z * grid->height + first) * result.pitch + x;
+#ifdef __CUDA_ARCH__
+#pragma unroll 21
+#endif
+  for (int i = 0; i < rows; i++, inputs += input.pitch, results += result.pitch) {
+    float before = *inputs * input.gain, after = *results * result.gain;
+    float tent = img_nlm_tent (first + i - y);
 
     totals.lost += isnan (after) ? 0 : tent * (before - after);
     totals.kept += isnan (after) ? 0 : tent * after;

@@ -8,18 +8,19 @@ bool
 img_nlm_balance_cpu (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass)
 {
   const ImgSradGrid *grid = &group->grid;
-  const size_t nodes = img_nlm_nodes_in_entry (grid);
+  const size_t nodes = img_nlm_nodes_in_entry (grid), across = img_nlm_count_nodes (grid->width);
 
   for (int entry = 0; entry < group->entries && !img_cancelled (exec); entry++) {
 #pragma omp parallel for
     for (size_t node = 0; node < nodes; node++) {
+      const int x = (int) (node % across) * IMG_NLM_NODE_SPACING;
       ImgNlmTotals totals = { 0, 0 };
 
       for (int dx = 1 - IMG_NLM_NODE_SPACING; dx < IMG_NLM_NODE_SPACING; dx++) {
-        ImgNlmTotals column = img_nlm_sum_column (group, pass, entry, node, dx);
+        ImgNlmTotals column = img_nlm_sum_column (group, pass, entry, node / across, x + dx);
 
-        totals.lost += column.lost;
-        totals.kept += column.kept;
+        totals.lost += img_nlm_tent (dx) * column.lost;
+        totals.kept += img_nlm_tent (dx) * column.kept;
       }
       group->shortfalls[entry * nodes + node] = img_nlm_shortfall (totals);
     }

@@ -18,6 +18,8 @@
 #define IMG_NLM_PATCH_RADIUS 2
 #define IMG_NLM_PATCH (2 * IMG_NLM_PATCH_RADIUS + 1)
 #define IMG_NLM_SLICE_RADIUS 2
+/* The guide's least argument, which lies 360 dB below the largest amplitude. */
+#define IMG_NLM_FLOOR 0x1p-60f
 /* The level is measured at the sites of a lattice. */
 #define IMG_NLM_MAX_SITES 4096
 /* The level of independent speckle, over its q0^2. */
@@ -65,7 +67,7 @@ img_nlm_read (ImgNlmSource source, const ImgSradGrid *grid, int z, int y, int x)
 }
 
 /* g, from the 3 x 3 scaled samples around `at`, weighted 1, 4, 1 along each axis. It is NaN at a
- * gap. The floor lies 360 dB below the largest amplitude. */
+ * gap. */
 IMG_INLINE float
 img_nlm_guide (const float *at, int pitch)
 {
@@ -78,7 +80,7 @@ img_nlm_guide (const float *at, int pitch)
       sum += isnan (value) ? 0 : weight * value;
       weights += isnan (value) ? 0 : weight;
     }
-  return isnan (*at) ? NAN : logf (img_larger (sum / (weights * IMG_SRAD_CEILING), 0x1p-60f));
+  return isnan (*at) ? NAN : logf (img_larger (sum / (weights * IMG_SRAD_CEILING), IMG_NLM_FLOOR));
 }
 
 /* The constants of a pass over one entry. */
@@ -122,12 +124,7 @@ IMG_INLINE void
 img_nlm_add (
     float *weights, float *rises, float sample, float other, float distance, float slope, bool gaps)
 {
-  float power = 2.88539008f - slope * distance;
-#ifdef __CUDA_ARCH__
-  power =
-      fminf (power, 0); /* the CPU's img_srad_exp2() does this itself, in terms that vectorise */
-#endif
-  float weight = img_srad_exp2 (power);
+  float weight = img_srad_exp2 (2.88539008f - slope * distance); /* at most 1 on the CPU */
 
   *weights += gaps && isnan (other) ? 0 : weight;
   *rises += weight * img_srad_rise (sample, other, gaps);
@@ -176,41 +173,51 @@ img_nlm_guide_at (ImgNlmSource source, const ImgSradGrid *grid, int z, int y, in
   return img_nlm_guide (near + 4, 3);
 }
 
-/* D at a site, over the pairs that hold data. It is 0 if the site does not count: if it has too few
- * pairs, or is flat. In video, that is to within 2.5 levels of 255. */
-IMG_INLINE float
-img_nlm_site_distance (
-    const ImgSradGroup *group, ImgNlmSource source, const ImgNlmLattice *lattice, int site)
+/* Sums over the pairs of a site that hold data, along x and along y. */
+typedef struct {
+  float squares[2], pairs[2];
+} ImgNlmSite;
+
+/* Adds the pairs of one sample of a site's patch. */
+IMG_INLINE void
+img_nlm_add_to_site (ImgNlmSite *sums, const ImgSradGrid *grid, ImgNlmSource source,
+    const ImgNlmLattice *lattice, int site, int sample)
 {
-  const ImgSradGrid *grid = &group->grid;
-  float sums[2] = { 0, 0 }, counts[2] = { 0, 0 }, least = INFINITY;
   int at[IMG_SRAD_AXES];
 
   for (int axis = IMG_SRAD_X; axis >= IMG_SRAD_Z; axis--) {
     int first = lattice->region.first[axis], sites = lattice->sites[axis];
-    int64_t extent = lattice->region.end[axis] - first;
+    int extent = lattice->region.end[axis] - first, halves = 2 * (site % sites) + 1;
 
-    at[axis] = first + (int) ((2 * (site % sites) + 1) * extent / (2 * (int64_t) sites));
+    at[axis] =
+        first + halves * (extent / (2 * sites)) + halves * (extent % (2 * sites)) / (2 * sites);
     site /= sites;
   }
-  for (int i = 0; i < IMG_NLM_PATCH * IMG_NLM_PATCH; i++) {
-    int z = at[IMG_SRAD_Z], y = at[IMG_SRAD_Y] + i / IMG_NLM_PATCH - IMG_NLM_PATCH_RADIUS;
-    int x = at[IMG_SRAD_X] + i % IMG_NLM_PATCH - IMG_NLM_PATCH_RADIUS;
-    float guide = img_nlm_guide_at (source, grid, z, y, x);
 
-    for (int down = 0; down < 2; down++) {
-      float rise = guide -
-          img_nlm_guide_at (
-              source, grid, z, y + down * IMG_NLM_PATCH, x + (1 - down) * IMG_NLM_PATCH);
+  int z = at[IMG_SRAD_Z], y = at[IMG_SRAD_Y] + sample / IMG_NLM_PATCH - IMG_NLM_PATCH_RADIUS;
+  int x = at[IMG_SRAD_X] + sample % IMG_NLM_PATCH - IMG_NLM_PATCH_RADIUS;
+  float guide = img_nlm_guide_at (source, grid, z, y, x);
+  for (int down = 0; down < 2; down++) {
+    float rise = guide -
+        img_nlm_guide_at (
+            source, grid, z, y + down * IMG_NLM_PATCH, x + (1 - down) * IMG_NLM_PATCH);
 
-      if (!isnan (rise))
-        sums[down] += rise * rise, counts[down] += 1;
-    }
+    if (!isnan (rise))
+      sums->squares[down] += rise * rise, sums->pairs[down] += 1;
   }
+}
+
+/* D at a site. It is 0 if the site does not count: if it has too few pairs, or is flat. In video,
+ * that is to within 2.5 levels of 255. */
+IMG_INLINE float
+img_nlm_site_distance (ImgNlmSite sums, ImgSradFormat format)
+{
+  float least = INFINITY;
+
   for (int down = 0; down < 2; down++)
-    if (counts[down] >= IMG_NLM_PATCH)
-      least = fminf (least, sums[down] / counts[down]);
-  return least < INFINITY && least > (group->format == IMG_SRAD_VIDEO ? 1e-4f : 1e-11f) ? least : 0;
+    if (sums.pairs[down] >= IMG_NLM_PATCH)
+      least = fminf (least, sums.squares[down] / sums.pairs[down]);
+  return least < INFINITY && least > (format == IMG_SRAD_VIDEO ? 1e-4f : 1e-11f) ? least : 0;
 }
 
 /* Whether a site counts, and has a D whose bits are below `bound`. Bits sort as their floats do, so

@@ -134,8 +134,13 @@ img_nlm_measure_cpu (
     const ImgNlmSource source = img_nlm_source (group, pass->from, entry);
 
 #pragma omp parallel for
-    for (int site = 0; site < lattice.total; site++)
-      distances[site] = img_nlm_site_distance (group, source, &lattice, site);
+    for (int site = 0; site < lattice.total; site++) {
+      ImgNlmSite sums = { 0 };
+
+      for (int sample = 0; sample < IMG_NLM_PATCH * IMG_NLM_PATCH; sample++)
+        img_nlm_add_to_site (&sums, &group->grid, source, &lattice, site, sample);
+      distances[site] = img_nlm_site_distance (sums, group->format);
+    }
 
     const int sites = count_below (distances, lattice.total, UINT32_MAX);
     uint32_t quartile = 0;

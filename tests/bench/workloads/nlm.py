@@ -69,6 +69,56 @@ def jax_peer(image: np.ndarray) -> Peer:
     return Peer(lambda: despeckle(*arguments), jax.block_until_ready, np.asarray)
 
 
+def symmetric_jax_peer(image: np.ndarray, staged: bool) -> Peer:
+    """Each weight serves both samples of its pair, so only half of the window is compared.
+
+    If `staged`, the sums of the patches' columns are stored, and not worked out again.
+    """
+    import jax
+    import jax.numpy as jnp
+
+    height, width = image.shape
+    keep = jax.lax.optimization_barrier
+
+    def rows(padded: Any, first: Any, count: int) -> Any:
+        return jax.lax.dynamic_slice_in_dim(padded, first, count)
+
+    @jax.jit
+    def despeckle(values: Any, scale: Any, down: Any, across: Any) -> Any:
+        guide = jnp.pad(
+            jnp.log(smooth(jnp.pad(values, 1)) / scale), RIM // 2, constant_values=np.nan
+        )
+        guides, others = (jnp.pad(part, RADIUS, constant_values=np.nan) for part in (guide, values))
+        guide, guides, others = keep((guide, guides, others))
+
+        def add_row(dy: Any, sums: tuple[Any, Any], first: int = 0) -> tuple[Any, Any]:
+            total, weights = sums
+            guide_rows = rows(guides, RADIUS + dy, height + RIM)
+            below, above = rows(others, RADIUS + dy, height), rows(others, RADIUS - dy, height)
+            offsets, columns, planes = range(first, SIDE), [], []
+            for dx in offsets:
+                squares = (guide - guide_rows[:, dx : dx + width + RIM]) ** 2
+                squares = jnp.where(jnp.isnan(squares), LEVEL, squares)
+                columns.append(sum(squares[i : i + height] for i in range(nlm.PATCH)))
+            for column in keep(columns) if staged else columns:
+                distance = sum(column[:, i : i + width] for i in range(nlm.PATCH))
+                planes.append(jnp.exp(jnp.minimum(2 - distance / (nlm.PATCH**2 * LEVEL), 0)))
+            for dx, plane in zip(offsets, keep(planes), strict=True):
+                back = slice(SIDE - 1 - dx, SIDE - 1 - dx + width)
+                mirrored = rows(jnp.pad(plane, RADIUS), RADIUS - dy, height)[:, back]
+                for weight, other in (plane, below[:, dx : dx + width]), (mirrored, above[:, back]):
+                    total += jnp.where(jnp.isnan(other), 0, weight * other)
+                    weights += jnp.where(jnp.isnan(other), 0, weight)
+            return total, weights
+
+        own_row = add_row(0, (values, jnp.ones_like(values)), RADIUS + 1)
+        total, weights = jax.lax.fori_loop(1, RADIUS + 1, add_row, own_row)
+        return balance(values, total / weights, down, across)
+
+    arguments = [jax.device_put(part) for part in (image, *constants(image))]
+    return Peer(lambda: despeckle(*arguments), jax.block_until_ready, np.asarray)
+
+
 def pytorch_peer(image: np.ndarray) -> Peer:
     """A row of the window's offsets at a time, as one batch."""
     import torch
@@ -112,7 +162,12 @@ def floats(setup: Setup) -> Case:
         axes="y:x",
         error=lambda result: relative_error(result[:CHECKED, :CHECKED], truth),
         limit=5e-5,
-        peers={"JAX": partial(jax_peer, image), "PyTorch": partial(pytorch_peer, image)},
+        peers={
+            "JAX": partial(jax_peer, image),
+            "JAX symmetric": partial(symmetric_jax_peer, image, False),
+            "JAX staged": partial(symmetric_jax_peer, image, True),
+            "PyTorch": partial(pytorch_peer, image),
+        },
     )
 
 
