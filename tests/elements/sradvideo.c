@@ -229,6 +229,37 @@ GST_START_TEST (test_grey_is_filtered_alike_in_every_format)
 }
 GST_END_TEST
 
+/* Aligned 8-bit luma has a kernel of its own on the GPU. The frames span several of its tiles, and
+ * the second has a black surround. */
+GST_START_TEST (test_a_clip_of_luma_is_filtered_as_rgb_is)
+{
+  static const gchar *const lines[] = { "cudasrad", FIXED, "cudasrad no-data=none iterations=3",
+    "cudasrad roi-x=243 roi-y=9 roi-width=14 roi-height=30" };
+  const gint width = 500 + 4 * __i__, height = 45;
+  GstHarness *harness = img_test_harness ("%s", lines[__i__]);
+
+  for (gint frame = 0; frame < 3; frame++) {
+    g_autoptr (GstImgArray) grey = grey_scene (width, height);
+
+    for (gint y = 0; y < height; y++)
+      for (gint x = 0; x < width; x++)
+        row_of (grey, 0, y)[x] =
+            frame == 1 && ABS (x - 250) > 10 * y ? 0 : 1 + row_of (grey, 0, y)[x] / (2 + frame);
+    g_autoptr (GstImgArray) rgb = widen (grey, "BGRx", 8);
+    g_autoptr (GstImgArray) rgb_out = img_test_apply (rgb, "%s", lines[__i__]);
+    img_test_push (harness, grey);
+    g_autoptr (GstImgArray) grey_out = img_test_pull (harness);
+    g_autofree Pixel *expected = unpack (rgb_out), *got = unpack (grey_out);
+
+    for (gint i = 0; i < width * height; i++)
+      if (got[i].at[1] != expected[i].at[1])
+        fail (
+            "frame %d has %d at pixel %d; expected %d", frame, got[i].at[1], i, expected[i].at[1]);
+  }
+  gst_harness_teardown (harness);
+}
+GST_END_TEST
+
 GST_START_TEST (test_16_bit_grey_that_uses_fewer_bits)
 {
   for (gint bits = 8; bits < 16; bits += 2)
@@ -506,6 +537,7 @@ sradvideo_suite (void)
   tcase_add_test (tests, test_every_format_on_offer_is_listed_here);
   tcase_add_loop_test (tests, test_no_iterations_change_nothing, 0, count);
   tcase_add_loop_test (tests, test_grey_is_filtered_alike_in_every_format, 0, count);
+  tcase_add_loop_test (tests, test_a_clip_of_luma_is_filtered_as_rgb_is, 0, 4);
   tcase_add_test (tests, test_every_level_of_16_bits_survives);
   tcase_add_loop_test (tests, test_16_bit_grey_that_uses_fewer_bits, 0, 2);
   tcase_add_loop_test (tests, test_the_estimate_comes_from_the_region, 0, 4);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* cudasrad against float64, at sizes that reach the seams of the GPU's kernels for volumes and for
- * q0-mode=roi. */
+/* cudasrad against float64, at sizes that reach the seams of the GPU's kernels. */
 
 #include "tests/support/sradmodel.h"
 
@@ -123,6 +122,27 @@ GST_START_TEST (test_images_track_their_region)
 }
 GST_END_TEST
 
+static const Shape fixed_images[] = {
+  /* On the chip, in tiles of each height. */
+  { 1, { 1, 20, 256 }, 5 },
+  { 1, { 1, 21, 260 }, 9 },
+  { 2, { 1, 61, 504 }, 23 },
+  { 1, { 1, 30, 40 }, 70 }, /* more than one series */
+  { 22, { 1, 90, 264 }, 9 },
+  { 33, { 1, 100, 260 }, 5 },
+  { 33, { 1, 148, 300 }, 10 },
+  /* In passes, in narrow strips and in wide ones. */
+  { 140, { 1, 45, 235 }, 9 },
+  { 140, { 1, 45, 232 }, 6 },
+  { 528, { 1, 24, 488 }, 10 },
+};
+
+GST_START_TEST (test_images_at_a_fixed_level)
+{
+  check_variants (&fixed_images[__i__], FIXED);
+}
+GST_END_TEST
+
 /* The seams are the GPU's, so the CPU only shows that the test is right, on the smaller shapes. */
 static gboolean
 can_run (const Shape *shape)
@@ -148,6 +168,9 @@ sradfused_suite (void)
   for (gint i = 0; i < (gint) G_N_ELEMENTS (images); i++)
     if (can_run (&images[i]))
       tcase_add_loop_test (tests, test_images_track_their_region, i, i + 1);
+  for (gint i = 0; i < (gint) G_N_ELEMENTS (fixed_images); i++)
+    if (can_run (&fixed_images[i]))
+      tcase_add_loop_test (tests, test_images_at_a_fixed_level, i, i + 1);
   return suite;
 }
 

@@ -32,6 +32,31 @@ row_start (const ImgSradGrid &grid, int z, int y)
   return ((size_t (blockIdx.y) * grid.depth + z) * grid.height + y) * grid.width;
 }
 
+/* Calls use (sample) for this thread's share of a line of floats. Some come more than once. */
+template <typename Use>
+__device__ __forceinline__ void
+for_each_float (const float *line, size_t count, Use use)
+{
+  constexpr int QUAD = 4, READS = PLAIN_READS / QUAD;
+  const size_t skipped = -(uintptr_t (line) / sizeof *line) % QUAD;
+  const size_t quads = count > skipped ? (count - skipped) / QUAD : 0;
+  const float4 *aligned = reinterpret_cast<const float4 *> (line + skipped);
+
+  for (size_t first = size_t (blockIdx.x) * THREADS * READS + threadIdx.x; first < quads;
+       first += size_t (gridDim.x) * THREADS * READS) {
+    float4 read[READS];
+
+#pragma unroll
+    for (int i = 0; i < READS; i++)
+      read[i] = aligned[min (first + i * THREADS, quads - 1)];
+#pragma unroll
+    for (const float4 &quad : read)
+      use (quad.x), use (quad.y), use (quad.z), use (quad.w);
+  }
+  if (blockIdx.x == 0 && threadIdx.x < min (count, size_t (QUAD)))
+    use (line[threadIdx.x]), use (line[count - 1 - threadIdx.x]);
+}
+
 /* DIRECT is img_srad_is_direct(). */
 template <ImgSradFormat FORMAT, bool DIRECT>
 __global__ void
@@ -50,24 +75,29 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   admit_next_kernel ();
   if (blockIdx.x == 0 && threadIdx.x == 0)
     group.measures[blockIdx.y].gaps = false;
-  for_each_sample<PLAIN_READS> (
-      img_srad_whole (&grid),
-      [&] (int z, int y, int x) {
-        return (static_cast<const Sample *> (in) + row_start (grid, z, y))[x];
-      },
-      [&] (int z, int y, int x, Sample sample) {
-        float value = img_srad_read (FORMAT, group.coding, &sample, 0);
+  auto note = [&] (float value) {
+    value = img_srad_scale (value, 1);
+    highest = fmaxf (highest, value);
+    lowest = fminf (lowest, value);
+    gaps |= isnan (value);
+    zeros |= value == 0;
+  };
+  if constexpr (DIRECT)
+    for_each_float (static_cast<const float *> (in) + row_start (grid, 0, 0),
+        size_t (grid.depth) * grid.height * grid.width, note);
+  else
+    for_each_sample<PLAIN_READS> (
+        img_srad_whole (&grid),
+        [&] (int z, int y, int x) {
+          return (static_cast<const Sample *> (in) + row_start (grid, z, y))[x];
+        },
+        [&] (int z, int y, int x, Sample sample) {
+          float value =
+              img_srad_linear (group.coding, img_srad_read (FORMAT, group.coding, &sample, 0));
 
-        if (!DIRECT) {
-          value = img_srad_linear (group.coding, value);
           img_srad_row (to, &grid, blockIdx.y, z, y)[x] = value;
-        }
-        value = img_srad_scale (value, 1);
-        highest = fmaxf (highest, value);
-        lowest = fminf (lowest, value);
-        gaps |= isnan (value);
-        zeros |= value == 0;
-      });
+          note (value);
+        });
 
   if (gaps)
     range.gaps = 1;

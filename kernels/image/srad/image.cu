@@ -9,10 +9,14 @@
 namespace
 {
 
-/* Of a strip's 128 columns, the first quad and the last one or two only feed the others. */
-template <int ITERATIONS>
-constexpr int STRIP_WIDTH = (WARP - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
+/* Of a strip's columns, the first quad and the last one or two only feed the others. A lane has
+ * QUADS of them. */
+template <int ITERATIONS, int QUADS = 1>
+constexpr int STRIP_WIDTH = (WARP * QUADS - 1 - (2 * ITERATIONS + QUAD - 1) / QUAD) * QUAD;
 static_assert (IMG_SRAD_FUSED <= QUAD, "the left halo is one quad");
+
+/* Wide strips, for square pixels, repeat fewer columns and take more registers. */
+constexpr int WIDE = 2, WIDE_RESIDENT = 2;
 
 /* A pass of a series can do two iterations, once a preview has found the level of the second: the
  * first alone, over just the region, summed and not written. */
@@ -24,6 +28,8 @@ struct Columns {
   float *top;
   unsigned row_bytes;
   int count; /* that lie inside the frame */
+
+  Columns () = default;
 
   __device__ Columns (ImgSradFrame frame, const ImgSradGrid &grid, int entry, int x)
       : top (img_srad_row (frame, &grid, entry, 0, 0) + x),
@@ -97,36 +103,59 @@ struct Share {
   }
 };
 
-/* A warp's iterations over its strip, each feeding the next. */
-template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREVIEW> struct Strip {
+/* A warp's iterations over its strip, each feeding the next. Lanes read and write neighbouring
+ * quads. If each has several, they change hands in the queue's places. */
+template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREVIEW,
+    Arithmetic ARITHMETIC, int QUADS>
+struct Strip {
   /* Rows go in pairs, so that old and new values can swap registers instead of moving. */
-  static constexpr int ROWS = 2, LAG = 2 * ITERATIONS;
+  static constexpr int ROWS = 2, LAG = 2 * ITERATIONS, COUNT = QUADS * QUAD;
 
   const ImgSradGrid &grid;
   const ImgSradPass &pass;
-  Columns from, to;
-  int first; /* of the rows that this lane writes */
-  unsigned count;
+  int first; /* of the rows that this warp writes */
   int last_read;
   Share share;
+  Columns from[QUADS], to[QUADS];
+  unsigned counts[QUADS]; /* of those rows, or 0 for a quad that this lane does not write */
   float gain, out_gain;
-  float weights[QUAD + 1];
-  Stage<COEFFICIENT> stages[ITERATIONS];
-  Queue<Quad, ROWS> queue;
+  float weights[COUNT + 1];
+  Stage<COEFFICIENT, ARITHMETIC, COUNT> stages[ITERATIONS];
+  Queue<Quad, ROWS * QUADS> queue;
 
   __device__ __forceinline__ void fetch (int y, bool aligned)
   {
-    queue.request ([&] (int r, Quad *slot) { from.fetch (min (y + r, last_read), slot, aligned); });
+    queue.request ([&] (int item, Quad *slot) {
+      from[item % QUADS].fetch (min (y + item / QUADS, last_read), slot, aligned);
+    });
+  }
+
+  /* Where quad q of a lane's pixels lies among those that the lanes have fetched for row r. */
+  __device__ __forceinline__ Quad &turned (int r, int q)
+  {
+    const int lane = threadIdx.x % WARP, index = lane * QUADS + q;
+
+    if (QUADS == 1)
+      return *queue.oldest (r);
+    return queue.oldest (r * QUADS + lane * QUADS / WARP)[index % WARP - lane];
   }
 
   /* Feeds in the rows from y on. */
-  template <Terrain TERRAIN, bool SQUARE = false> __device__ __forceinline__ void advance (int y)
+  template <Terrain TERRAIN> __device__ __forceinline__ void advance (int y)
   {
     constexpr bool plain = TERRAIN == PLAIN, gaps = TERRAIN == GAPS;
-    Quad rows[ROWS];
+    constexpr bool aligned = plain || ARITHMETIC == SQUARE;
+    Pixels<COUNT> rows[ROWS];
 
-    fetch (y + queue.AHEAD * ROWS, plain || is_aligned (pass.from));
-    queue.take (rows);
+    fetch (y + queue.AHEAD * ROWS, aligned || is_aligned (pass.from));
+    queue.await ();
+    if (QUADS > 1)
+      __syncwarp ();
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+#pragma unroll
+      for (int q = 0; q < QUADS; q++)
+        rows[r].set_quad (q, Quad (turned (r, q)));
 #pragma unroll
     for (int r = 0; r < ROWS; r++, y++) {
       if (!SCALED)
@@ -134,16 +163,25 @@ template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREV
           value = gaps ? img_srad_scale (value, gain) : value * gain;
 #pragma unroll
       for (int i = 0; i < ITERATIONS; i++)
-        stages[i].advance (rows[r], weights, grid.total,
-            plain || (y - 2 * i > 0 && y - 2 * i < grid.height), gaps, SQUARE);
+        stages[i].advance (
+            rows[r], weights, plain || (y - 2 * i > 0 && y - 2 * i < grid.height), gaps);
       if (ITERATIONS <= PAIR &&
           ((PREVIEW && plain) || (y - LAG >= share.first && y - LAG < share.end)))
-        share.add (rows[r], gaps);
+        share.add (rows[r].quad (0), gaps);
       if (!PREVIEW) {
         for (float &value : rows[r].at)
           value *= out_gain;
-        to.store_if (
-            unsigned (y - LAG - first) < count, y - LAG, rows[r], plain || is_aligned (pass.to));
+        if (QUADS > 1) {
+#pragma unroll
+          for (int q = 0; q < QUADS; q++)
+            turned (r, q) = rows[r].quad (q);
+          __syncwarp ();
+        }
+#pragma unroll
+        for (int q = 0; q < QUADS; q++)
+          to[q].store_if (unsigned (y - LAG - first) < counts[q], y - LAG,
+              QUADS > 1 ? Quad (*queue.oldest (r * QUADS + q)) : rows[r].quad (q),
+              aligned || is_aligned (pass.to));
       }
     }
   }
@@ -181,11 +219,11 @@ restore_gaps (const ImgSradGroup &group, const ImgSradPass &pass, const Task &ta
 }
 
 /* SCALED needs pass.from.scaled. Unless the region is empty, each warp of a pass of up to a pair
- * leaves the sums of its results there. SQUARE is as in Stage::advance(). */
+ * leaves the sums of its results there. */
 template <int ITERATIONS, bool SCALED, ImgSradCoefficient COEFFICIENT, bool PREVIEW,
-    bool SQUARE = false>
+    Arithmetic ARITHMETIC = GENERAL, int QUADS = 1>
 __global__ void
-__launch_bounds__ (MARCHERS, RESIDENT)
+__launch_bounds__ (MARCHERS, QUADS > 1 ? WIDE_RESIDENT : RESIDENT)
     diffuse_image (const ImgSradGroup group, const ImgSradPass pass, const Division division,
         const ImgSradBox region, Sums *totals, Tally *tallies)
 {
@@ -194,32 +232,45 @@ __launch_bounds__ (MARCHERS, RESIDENT)
   if (task.entry >= group.entries)
     return;
 
-  int offset = (int (threadIdx.x % WARP) - 1) * QUAD;
-  int x = division.left + task.strip * STRIP_WIDTH<ITERATIONS> + offset;
-  bool writes = offset >= 0 && offset < STRIP_WIDTH<ITERATIONS> && x < grid.width;
-  int inside_x = clamp_index (x, grid.width) / QUAD * QUAD;
+  constexpr int WIDTH = STRIP_WIDTH<ITERATIONS, QUADS>;
+  const int lane = threadIdx.x % WARP, left = division.left + task.strip * WIDTH;
+  const int x = left + (lane * QUADS - 1) * QUAD;
+  auto column = [&] (int q) { return left + (q * WARP + lane - 1) * QUAD; };
+  auto writes = [&] (int q) {
+    return column (q) >= left && column (q) < min (left + WIDTH, grid.width);
+  };
   int y = max (task.first - ITERATIONS, 0), end = task.end + 2 * ITERATIONS;
-  Strip<ITERATIONS, SCALED, COEFFICIENT, PREVIEW> strip = { grid, pass,
-    { pass.from, grid, task.entry, inside_x }, { pass.to, grid, task.entry, inside_x }, task.first,
-    writes ? unsigned (task.end - task.first) : 0, min (end, grid.height) - 1,
-    { { x, region.first[IMG_SRAD_X], writes ? region.end[IMG_SRAD_X] : 0 },
+  Strip<ITERATIONS, SCALED, COEFFICIENT, PREVIEW, ARITHMETIC, QUADS> strip = { grid, pass,
+    task.first, min (end, grid.height) - 1,
+    { { x, region.first[IMG_SRAD_X], writes (0) ? region.end[IMG_SRAD_X] : 0 },
         max (task.first, region.first[IMG_SRAD_Y]), min (task.end, region.end[IMG_SRAD_Y]) } };
 #pragma unroll
-  for (int i = 0; i <= QUAD; i++)
+  for (int q = 0; q < QUADS; q++) {
+    int inside_x = clamp_index (column (q), grid.width) / QUAD * QUAD;
+
+    strip.from[q] = { pass.from, grid, task.entry, inside_x };
+    strip.to[q] = { pass.to, grid, task.entry, inside_x };
+    strip.counts[q] = writes (q) ? task.end - task.first : 0;
+  }
+#pragma unroll
+  for (int i = 0; i <= strip.COUNT; i++)
     strip.weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
 
   await_previous_kernel ();
   ImgSradMeasures measures = group.measures[task.entry];
   if (!SCALED && !pass.from.scaled)
-    strip.from.top += measures.shift;
+    for (Columns &from : strip.from)
+      from.top += measures.shift;
   for (int step = 0; step < strip.queue.AHEAD; step++)
     strip.fetch (y + step * strip.ROWS, is_aligned (pass.from));
   strip.gain = pass.from.scaled ? 1 : measures.gain;
   strip.out_gain = pass.to.scaled ? 1 : measures.inverse_gain;
 #pragma unroll
   for (int i = 0; i < ITERATIONS; i++)
-    strip.stages[i].rule = img_srad_rule (
-        &pass, i, ITERATIONS == PAIR && i > 0 ? measures.next_level : measures.level);
+    strip.stages[i].set_rule (
+        img_srad_rule (
+            &pass, i, ITERATIONS == PAIR && i > 0 ? measures.next_level : measures.level),
+        grid);
 
   if (measures.gaps)
 #pragma unroll 1
@@ -234,7 +285,7 @@ __launch_bounds__ (MARCHERS, RESIDENT)
     if (y >= plain_first)
 #pragma unroll 1
       for (; y < plain_end; y += strip.ROWS)
-        strip.template advance<PLAIN, SQUARE> (y);
+        strip.template advance<PLAIN> (y);
     if (y < end)
       strip.template advance<BORDER> (y);
   }
@@ -242,8 +293,10 @@ __launch_bounds__ (MARCHERS, RESIDENT)
   if (ITERATIONS != PAIR && !PREVIEW && pass.input) {
     if (x == 0 && task.first == 0)
       tallies[task.entry].range = {};
-    if (writes && measures.restores)
-      restore_gaps (group, pass, task, x);
+#pragma unroll 1
+    for (int q = 0; q < QUADS; q++)
+      if (writes (q) && measures.restores)
+        restore_gaps (group, pass, task, column (q));
   }
   if (ITERATIONS <= PAIR && !is_empty (region))
     totals[task.index] = warp_total (strip.share.total (), measures.gaps);
@@ -282,24 +335,31 @@ count_totals (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &
   return divide_image<ITERATIONS> (exec, group, box).warps_an_entry ();
 }
 
-/* A single iteration waits for memory, so multiplying scaled samples by 1 costs it nothing. */
-template <int ITERATIONS, ImgSradCoefficient COEFFICIENT, bool PREVIEW>
+/* A single iteration waits for memory, so neither multiplying scaled samples by 1 nor a longer
+ * chain costs it anything. It may end a series of square pixels, whose bits it must then give. */
+template <int ITERATIONS, ImgSradCoefficient COEFFICIENT, bool PREVIEW,
+    Arithmetic ARITHMETIC = GENERAL, int QUADS = 1>
 auto
 choose_by_scale (const ImgSradPass *pass)
 {
-  if constexpr (ITERATIONS > 1 || PREVIEW)
-    if (pass->from.scaled)
-      return diffuse_image<ITERATIONS, true, COEFFICIENT, PREVIEW>;
-  return diffuse_image<ITERATIONS, false, COEFFICIENT, PREVIEW>;
+  if constexpr (ITERATIONS == 1 && !PREVIEW)
+    return diffuse_image < 1, false, COEFFICIENT, false,
+           COEFFICIENT == IMG_SRAD_RATIONAL ? CHAINED : GENERAL > ;
+  else
+    return pass->from.scaled
+        ? diffuse_image<ITERATIONS, true, COEFFICIENT, PREVIEW, ARITHMETIC, QUADS>
+        : diffuse_image<ITERATIONS, false, COEFFICIENT, PREVIEW, ARITHMETIC, QUADS>;
 }
 
-/* Square pixels need fewer instructions, in a longer chain. That pays only where each scheduler has
- * other warps to turn to, and runs are long. */
-bool
-suits_square_kernel (const ImgSradGrid &grid, const ImgSradPass *pass, const Division &division)
+/* The figures fit the times of an H200. */
+Division
+divide_widely (const ImgExec *exec, const ImgSradGroup *group)
 {
-  return pass->coefficient == IMG_SRAD_RATIONAL && grid.weight[IMG_SRAD_X] == 1 &&
-      grid.width % QUAD == 0 && division.run_length >= 128;
+  Division division = divide_work (exec, group, img_srad_whole (&group->grid),
+      { STRIP_WIDTH<IMG_SRAD_FUSED, WIDE>, 3 * IMG_SRAD_FUSED + 6, 0.7f, WIDE_RESIDENT });
+
+  division.time *= 1.6f;
+  return division;
 }
 
 /* Only the rational coefficient goes in pairs. */
@@ -322,13 +382,17 @@ launch_image (
   Division division =
       divide_image<ITERATIONS> (exec, group, PREVIEW ? region : img_srad_whole (&group->grid));
   Sums *totals = workspace_of (group).sums;
-  size_t blocks = img_div_up (division.warps_an_entry () * group->entries, WARPS);
   auto kernel = choose_kernel<ITERATIONS, PREVIEW> (pass);
 
   if constexpr (ITERATIONS == IMG_SRAD_FUSED)
-    if (suits_square_kernel (group->grid, pass, division))
-      kernel = pass->from.scaled ? diffuse_image<ITERATIONS, true, IMG_SRAD_RATIONAL, false, true>
-                                 : diffuse_image<ITERATIONS, false, IMG_SRAD_RATIONAL, false, true>;
+    if (pass->coefficient == IMG_SRAD_RATIONAL && has_square_quads (group->grid)) {
+      kernel = choose_by_scale<ITERATIONS, IMG_SRAD_RATIONAL, false, SQUARE> (pass);
+      if (Division wide = divide_widely (exec, group); wide.time < division.time) {
+        kernel = choose_by_scale<ITERATIONS, IMG_SRAD_RATIONAL, false, SQUARE, WIDE> (pass);
+        division = wide;
+      }
+    }
+  size_t blocks = img_div_up (division.warps_an_entry () * group->entries, WARPS);
   return launch (exec, group, "SRAD's iterations", kernel, unsigned (blocks), MARCHERS, *group,
              *pass, division, region, totals, workspace_of (group).tallies) &&
       (is_empty (region) ||
@@ -346,6 +410,12 @@ img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPa
     return img_srad_diffuse_volume_cuda (exec, group, pass);
   return pass->iterations <= 1 ? launch_image<1> (exec, group, pass, {})
                                : launch_image<IMG_SRAD_FUSED> (exec, group, pass, {});
+}
+
+float
+img_srad_time_of_pass_cuda (const ImgExec *exec, const ImgSradGroup *group)
+{
+  return divide_image<IMG_SRAD_FUSED> (exec, group, img_srad_whole (&group->grid)).time;
 }
 
 /* A pair repeats an iteration over the strips of the region. It saves a trip through memory, which

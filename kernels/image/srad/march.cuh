@@ -18,6 +18,7 @@ constexpr int RESIDENT = 3; /* blocks that a multiprocessor holds at least */
 struct Division {
   int strips, runs, run_length;
   int left, top, bottom; /* where the strips and runs begin, and where the runs end */
+  float time; /* in rows, at the full rate of a scheduler */
 
   __host__ __device__ size_t warps_an_entry () const
   {
@@ -67,13 +68,16 @@ template <typename Item, int ITEMS> struct Queue {
     requested++;
   }
 
-  /* The oldest step, once AHEAD more have been requested. */
-  __device__ __forceinline__ void take (Item (&items)[ITEMS])
+  /* Waits for the oldest step, once AHEAD more have been requested. */
+  __device__ __forceinline__ void await ()
   {
     __pipeline_wait_prior (AHEAD);
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++)
-      items[item] = *place (requested - 1 - AHEAD, item);
+  }
+
+  /* Its places are free until the next request. */
+  __device__ __forceinline__ Item *oldest (int item)
+  {
+    return place (requested - 1 - AHEAD, item);
   }
 };
 
@@ -83,6 +87,7 @@ struct March {
   int strip_width;
   int lead_in; /* rows that a run reads beyond those that it writes */
   float stall; /* what a lone warp waits for each cycle that it issues; other warps can fill it */
+  int resident = RESIDENT; /* blocks on a multiprocessor */
 };
 
 /* Cuts the rows of a box into the runs that finish soonest. Short runs repeat more work in their
@@ -93,20 +98,19 @@ divide_work (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox &b
   int left = box.first[IMG_SRAD_X] / QUAD * QUAD, top = box.first[IMG_SRAD_Y];
   int rows = box.end[IMG_SRAD_Y] - top;
   Division best = { int (img_div_up (box.end[IMG_SRAD_X] - left, march.strip_width)), 1, rows, left,
-    top, top + rows };
+    top, top + rows, INFINITY };
   size_t strips = size_t (best.strips) * group->entries;
   size_t schedulers = size_t (exec->multiprocessors) * WARPS;
-  float least = INFINITY;
 
   for (int load = 1; load <= 16; load++) {
     size_t length = img_div_up (rows, std::max<size_t> (load * schedulers / strips, 1));
     size_t runs = img_div_up (rows, length);
     size_t warps_each = img_div_up (strips * runs, schedulers);
-    float time =
-        (warps_each + march.stall * img_div_up (warps_each, RESIDENT)) * (length + march.lead_in);
+    float time = (warps_each + march.stall * img_div_up (warps_each, march.resident)) *
+        (length + march.lead_in);
 
-    if (time < least)
-      least = time, best.runs = int (runs), best.run_length = int (length);
+    if (time < best.time)
+      best.time = time, best.runs = int (runs), best.run_length = int (length);
   }
   return best;
 }

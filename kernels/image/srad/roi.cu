@@ -100,9 +100,10 @@ struct Patch {
   template <ImgSradCoefficient COEFFICIENT>
   __device__ __forceinline__ void iterate (ImgSradRule rule, bool gaps)
   {
-    Stage<COEFFICIENT> stage = { rule };
+    Stage<COEFFICIENT> stage = {};
     float weights[QUAD + 1];
 
+    stage.set_rule (rule, grid);
 #pragma unroll
     for (int i = 0; i <= QUAD; i++)
       weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
@@ -110,7 +111,7 @@ struct Patch {
     for (int r = 0; r < ROWS; r++) {
       Quad row = rows[r];
 
-      stage.advance (row, weights, grid.total, unsigned (y + r - 1) < grid.height - 1u, gaps);
+      stage.advance (row, weights, unsigned (y + r - 1) < grid.height - 1u, gaps);
       if (r > 2)
         rows[r - 2] = row;
     }

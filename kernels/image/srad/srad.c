@@ -11,9 +11,7 @@
 /* A batch is taken in groups, which bounds the scratch memory. */
 #define MAX_GROUP_ENTRIES 1024
 #define MAX_GROUP_SAMPLES ((size_t) 1 << 26)
-/* Iterations in one launch at most, which keeps it short enough for a GPU that drives a display. */
-#define MAX_SERIES 64
-_Static_assert(MAX_SERIES % IMG_SRAD_FUSED == 0, "only the last series may end in a short pass");
+_Static_assert(IMG_SRAD_MAX_SERIES % IMG_SRAD_FUSED == 0, "only the last series has a short pass");
 /* An axis 1000 times coarser than the finest has no effect worth keeping, and weights that were
  * further apart could overflow. */
 #define MIN_WEIGHT 1e-6
@@ -265,24 +263,62 @@ run_pass (ImgExec *exec, const ImgSradSteps *steps, const ImgSradGroup *group,
   return steps->diffuse_dpad (exec, group, pass);
 }
 
-/* All iterations, for a back end that can track the level. Leaves in pass->from their result. */
+/* Whether the back end takes the iterations a series at a time. */
+static bool
+goes_in_series (
+    const ImgSradSteps *steps, const ImgSradGroup *group, const ImgSradSettings *settings)
+{
+  if (settings->method != IMG_SRAD_METHOD_SRAD || settings->iterations == 0)
+    return false;
+  if (settings->mode == IMG_SRAD_Q0_ROI)
+    return steps->track;
+  return steps->diffuse_series && settings->mode != IMG_SRAD_Q0_MEDIAN && group->grid.depth == 1;
+}
+
+/* Whether one series takes a video frame in and out by itself. */
+static bool
+is_whole_video_series (
+    const ImgSradSteps *steps, const ImgSradGroup *group, const ImgSradSettings *settings)
+{
+  return group->format == IMG_SRAD_VIDEO && goes_in_series (steps, group, settings) &&
+      settings->mode != IMG_SRAD_Q0_ROI && settings->iterations <= IMG_SRAD_MAX_SERIES &&
+      settings->areas.count == 0;
+}
+
+/* All iterations. Leaves in pass->from their result. */
 static bool
 run_series (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
-    const ImgSradSettings *settings, int fused, ImgSradPass *pass, float *out)
+    const ImgSradSettings *settings, int fused, ImgSradPass *pass, const ImgSradBuffers *buffers)
 {
+  const ImgSradSteps *steps = plan->steps;
+  const bool tracks = settings->mode == IMG_SRAD_Q0_ROI;
+  const int second = is_automatic_and_linear (group, settings) ? second_stage (settings) : -1;
+  float *out = buffers->out;
+
   pass->iterations = fused;
   for (int i = 0; i < fused; i++)
     pass->factor[i] = level_factor (group, settings, i);
-  for (int left = settings->iterations; left > 0 && !img_cancelled (exec);) {
-    int iterations = left < MAX_SERIES ? left : MAX_SERIES;
+  for (int done = 0, end; done < settings->iterations && !img_cancelled (exec); done = end) {
+    end = img_min_int (settings->iterations, done + IMG_SRAD_MAX_SERIES);
+    if (done < second)
+      end = img_min_int (end, second);
+    if (done == second && !steps->measure_median (exec, group, pass->from, &settings->region))
+      return false;
 
-    left -= iterations;
-    int remaining = (int) img_div_up (left, fused);
+    int remaining = (int) img_div_up (settings->iterations - end, fused);
     pass->to = frame_before (plan, remaining, out);
+    if (remaining == 0 && !tracks && img_srad_is_direct (group))
+      pass->input = buffers->in;
     ImgSradSeries series = { *pass, frame_before (plan, remaining + 1, out),
-      frame_before (plan, remaining + 2, out), (int) img_div_up (iterations, fused), iterations,
+      frame_before (plan, remaining + 2, out), (int) img_div_up (end - done, fused), end - done,
       settings->region };
-    if (!plan->steps->track (exec, group, &series))
+    if (is_whole_video_series (steps, group, settings))
+      series.video = buffers->video;
+    if (settings->mode == IMG_SRAD_Q0_FIXED)
+      series.region = (ImgSradBox){ 0 };
+    for (int i = done; i < end; i++)
+      series.factor[i - done] = level_factor (group, settings, i);
+    if (!(tracks ? steps->track : steps->diffuse_series) (exec, group, &series))
       return false;
     pass->from = pass->to;
   }
@@ -309,17 +345,21 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     const ImgSradSettings *settings, const ImgSradBuffers *buffers)
 {
   const ImgSradSteps *steps = plan->steps;
-  bool srad = settings->method == IMG_SRAD_METHOD_SRAD;
   int fused = iterations_in_a_pass (exec, steps, group, settings);
   int passes = settings->iterations > 0 ? (int) img_div_up (settings->iterations, fused) : 1;
   ImgSradPass pass = { .step = (float) (settings->lambda / group->grid.total),
     .coefficient = settings->coefficient };
 
+  if (is_whole_video_series (steps, group, settings)) {
+    pass.from = frame_before (plan, passes, NULL);
+    pass.from.scaled = false;
+    return run_series (exec, plan, group, settings, fused, &pass, buffers);
+  }
   if (!begin (exec, plan, group, settings, buffers, passes, &pass))
     return false;
 
-  if (settings->mode == IMG_SRAD_Q0_ROI && srad && steps->track && settings->iterations > 0) {
-    if (!run_series (exec, plan, group, settings, fused, &pass, buffers->out))
+  if (goes_in_series (steps, group, settings)) {
+    if (!run_series (exec, plan, group, settings, fused, &pass, buffers))
       return false;
     passes = 0;
   }
@@ -328,9 +368,6 @@ run_group (ImgExec *exec, const ImgSradPlan *plan, const ImgSradGroup *group,
     pass.iterations = passes > 0 ? fused : settings->iterations - done;
     for (int i = 0; i < pass.iterations; i++)
       pass.factor[i] = level_factor (group, settings, done + i);
-    if (passes == 0 && steps->diffuse_encodes && srad && group->grid.depth == 1 &&
-        img_srad_is_direct (group))
-      pass.input = buffers->in;
     if (!run_pass (exec, steps, group, settings, &pass, done))
       return false;
     pass.from = pass.to;

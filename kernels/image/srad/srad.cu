@@ -47,7 +47,8 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   bool ready = workspace->sums && workspace->tallies &&
       img_zero (exec, workspace->tallies, group->entries * sizeof (Tally)) &&
       check_code (exec, &workspace->kernels_await) &&
-      img_srad_check_cooperation_cuda (exec, &workspace->cooperates);
+      img_srad_check_cooperation_cuda (exec, &workspace->cooperates) &&
+      img_srad_prepare_tiles_cuda (exec, group, workspace);
   return ready ? workspace : nullptr;
 }
 
@@ -59,7 +60,7 @@ create (ImgExec *exec, const ImgSradParams *params)
     img_dpad_measure_cuda, img_dpad_diffuse_cuda, img_srad_decode_video_cuda,
     img_srad_encode_video_cuda, img_srad_remap_cuda, img_srad_hold_targets_cuda,
     img_nlm_measure_cuda, img_nlm_average_cuda, img_nlm_balance_cuda, img_srad_track_cuda,
-    img_srad_fused_in_volumes_cuda, img_srad_fused_in_series_cuda, true };
+    img_srad_fused_in_volumes_cuda, img_srad_fused_in_series_cuda, img_srad_diffuse_series_cuda };
 
   return img_srad_create (exec, params, &steps);
 }

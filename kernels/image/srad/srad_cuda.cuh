@@ -15,8 +15,14 @@ struct Workspace {
   Tally *tallies;
   Sums *sums; /* one for each block or warp */
   size_t most_sums;
+  unsigned frames; /* of video, so far */
   bool kernels_await; /* whether await_previous_kernel() does anything in the loaded code */
   bool cooperates; /* whether the card can start a block of roi.cu's on each multiprocessor */
+  /* For resident.cu. */
+  int tile_warps; /* 0 if the images cannot stay on the chip */
+  void *boxes; /* see rims.cuh */
+  unsigned *exchanges;
+  unsigned *rounds; /* the bins of each round of a video frame's median */
 };
 
 static inline const Workspace &
@@ -26,13 +32,18 @@ workspace_of (const ImgSradGroup *group)
 }
 
 bool img_srad_check_cooperation_cuda (ImgExec *exec, bool *cooperates);
+bool img_srad_prepare_tiles_cuda (ImgExec *exec, const ImgSradGroup *group, Workspace *workspace);
 bool img_srad_measure_median_cuda (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
 bool img_srad_measure_variance_cuda (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
 bool img_srad_diffuse_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+/* That of a full pass of img_srad_diffuse_cuda() over images, in rows that a warp marches over. */
+float img_srad_time_of_pass_cuda (const ImgExec *exec, const ImgSradGroup *group);
 bool img_srad_diffuse_volume_cuda (
     ImgExec *exec, const ImgSradGroup *group, const ImgSradPass *pass);
+bool img_srad_diffuse_series_cuda (
+    ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 bool img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 int img_srad_fused_in_volumes_cuda (const ImgExec *exec, const ImgSradGroup *group);
 int img_srad_fused_in_series_cuda (

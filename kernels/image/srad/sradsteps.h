@@ -25,6 +25,8 @@ IMG_BEGIN_DECLS
 
 /* The iterations that one pass over a 2D image can do. */
 #define IMG_SRAD_FUSED 4
+/* Iterations in one launch at most, which keeps it short enough for a GPU that drives a display. */
+#define IMG_SRAD_MAX_SERIES 64
 
 /* Samples are scaled by a power of two, so that the largest of an entry lies just under this. Then
  * V and M neither overflow nor underflow, whatever the data's unit. */
@@ -90,12 +92,16 @@ typedef struct {
   const float *input; /* if set, the pass also does the work of encode() for this direct input */
 } ImgSradPass;
 
-/* Iterations that each measure their level in the iterate before, by img_srad_variance_level(). */
+/* Passes that follow one another with no other step between. */
 typedef struct {
   ImgSradPass pass; /* the rule of a full one, from the first's input to the last's output */
   ImgSradFrame odd, even; /* where the samples lie with such a number of passes still to come */
   int passes, iterations; /* in all; 1 or more */
   ImgSradBox region;
+  float factor[IMG_SRAD_MAX_SERIES]; /* in place of the pass's own */
+  /* If set, the series also does the work of decode_video() and encode_video(). A region of zeros
+   * then stands for none. */
+  const ImgSradVideo *video;
 } ImgSradSeries;
 
 typedef enum {
@@ -158,8 +164,8 @@ typedef struct {
   int (*fused_in_volumes) (const ImgExec *exec, const ImgSradGroup *group);
   /* The same for a pass of track() with the rational coefficient. */
   int (*fused_in_series) (const ImgExec *exec, const ImgSradGroup *group, const ImgSradBox *region);
-  /* Whether diffuse() heeds pass->input for images. */
-  bool diffuse_encodes;
+  /* Does the work of diffuse() for each pass over images, and heeds pass.input and video. */
+  bool (*diffuse_series) (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *series);
 } ImgSradSteps;
 
 /* A table's functions, given the steps. */
@@ -224,9 +230,11 @@ img_srad_series_pass (const ImgSradSeries *series, int index)
   if (index > 0)
     pass.from = remaining % 2 ? series->odd : series->even;
   if (remaining > 1)
-    pass.to = remaining % 2 ? series->even : series->odd;
+    pass.to = remaining % 2 ? series->even : series->odd, pass.input = NULL;
   else
     pass.iterations = series->iterations - index * pass.iterations;
+  for (int i = 0; i < IMG_SRAD_FUSED; i++)
+    pass.factor[i] = i < pass.iterations ? series->factor[index * series->pass.iterations + i] : 0;
   return pass;
 }
 
@@ -333,17 +341,23 @@ typedef struct {
   float offset, slope; /* the exponential c step is 2^(offset - slope q^2) */
 } ImgSradRule;
 
-/* An iteration beyond the pass's last has step 0, and changes nothing. */
 IMG_INLINE ImgSradRule
-img_srad_rule (const ImgSradPass *pass, int iteration, float level)
+img_srad_make_rule (float level, float step)
 {
   /* Beyond this, z^2 M could overflow, and c is 1 all but everywhere. */
-  float z = img_srad_at_most (pass->factor[iteration] * level, 1e4f);
-  float step = iteration < pass->iterations ? pass->step : 0;
+  float z = img_srad_at_most (level, 1e4f);
   float scale = 1.44269504f / (1 + z); /* log2 (e) */
   ImgSradRule rule = { step, step * z * (1 + z), z * z, step * z / (1 + z), log2f (step) + scale,
     scale / z };
   return rule;
+}
+
+/* An iteration beyond the pass's last has step 0, and changes nothing. */
+IMG_INLINE ImgSradRule
+img_srad_rule (const ImgSradPass *pass, int iteration, float level)
+{
+  return img_srad_make_rule (
+      pass->factor[iteration] * level, iteration < pass->iterations ? pass->step : 0);
 }
 
 typedef struct {

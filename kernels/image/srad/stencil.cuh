@@ -9,11 +9,26 @@
 
 #include "kernels/image/srad/srad_cuda.cuh"
 
-constexpr int QUAD = 4; /* pixels of a row in each lane */
+constexpr int QUAD = 4; /* pixels that are read or written at once */
 
-struct alignas (QUAD * sizeof (float)) Quad {
-  float at[QUAD];
+/* A lane's part of a row, which is a whole number of quads. */
+template <int COUNT> struct alignas (QUAD * sizeof (float)) Pixels {
+  float at[COUNT];
+
+  __device__ __forceinline__ Pixels<QUAD> quad (int q) const
+  {
+    return { at[q * QUAD], at[q * QUAD + 1], at[q * QUAD + 2], at[q * QUAD + 3] };
+  }
+
+  __device__ __forceinline__ void set_quad (int q, const Pixels<QUAD> &quad)
+  {
+#pragma unroll
+    for (int i = 0; i < QUAD; i++)
+      at[q * QUAD + i] = quad.at[i];
+  }
 };
+
+using Quad = Pixels<QUAD>;
 
 inline __device__ bool
 is_aligned (ImgSradFrame frame)
@@ -56,52 +71,103 @@ make_face (float from, float to, float weight, bool gaps)
   return { rise, rise * weight };
 }
 
-/* One iteration over one lane's columns. */
-template <ImgSradCoefficient COEFFICIENT> struct Stage {
-  ImgSradRule rule;
-  Trail trails[QUAD];
+/* Whether the pixels are square, and the border cuts no quad. */
+inline bool
+has_square_quads (const ImgSradGrid &grid)
+{
+  return grid.weight[IMG_SRAD_X] == 1 && grid.total == 4 && grid.width % QUAD == 0;
+}
 
-  /* Takes row y of the iterate, and leaves in its place row y - 2 of the next. `weights` are those
-   * of the faces left of each pixel and right of the last, and 0 at the image's border. `joined`
-   * says whether rows y - 1 and y both lie in the image. `square` is a constant that promises
-   * weights of 1 inside the image, and no border within a lane. It changes no result. */
-  __device__ __forceinline__ void advance (Quad &row, const float (&weights)[QUAD + 1], float total,
-      bool joined, bool gaps, bool square = false)
+/* In these terms it is one instruction, if `scale` is a constant power of two from 1/8 to 8. */
+inline __device__ float
+scaled_square (float value, float scale)
+{
+  asm("mul.ftz.f32 %0, %0, %0;" : "+f"(value));
+  asm("mul.ftz.f32 %0, %0, %1;" : "+f"(value) : "f"(scale));
+  return value;
+}
+
+/* How an iteration does its sums. */
+enum Arithmetic {
+  GENERAL,
+  /* It starts V / 2W from S^2, which makes a longer chain. The bits are those of SQUARE. */
+  CHAINED,
+  /* For has_square_quads(), whose constants then save three instructions a pixel. The last lane's
+   * right face is the first lane's left one. */
+  SQUARE,
+};
+
+/* One iteration over one lane's columns. */
+template <ImgSradCoefficient COEFFICIENT, Arithmetic ARITHMETIC = GENERAL, int COUNT = QUAD>
+struct Stage {
+  ImgSradRule rule;
+  float total, share; /* W and 1 / 2W */
+  Trail trails[COUNT];
+
+  __device__ __forceinline__ void set_rule (const ImgSradRule &given, const ImgSradGrid &grid)
   {
-    float west = __shfl_up_sync (ALL_LANES, trails[QUAD - 1].centre, 1);
+    rule = given, total = ARITHMETIC == SQUARE ? 4 : grid.total, share = 0.5f / total;
+    if (ARITHMETIC != GENERAL)
+      rule.numerator *= share, rule.z_squared *= share, rule.slope *= 2 * total;
+  }
+
+  __device__ __forceinline__ ImgSradMoments find_moments (
+      const Trail &trail, Face left, Face right, float rise, float behind) const
+  {
+    const float sum = __fsub_rn (right.weighted, behind) + rise;
+    float squares = ARITHMETIC == GENERAL
+        ? trail.rise * trail.rise
+        : fmaf (trail.rise, trail.rise, -scaled_square (sum, share));
+
+    squares = fmaf (
+        rise, rise, fmaf (right.weighted, right.rise, fmaf (left.weighted, left.rise, squares)));
+    const ImgSradMoments moments = img_srad_moments (trail.centre, sum, squares, total);
+    return { ARITHMETIC == GENERAL ? moments.variance : squares, moments.mean_squared };
+  }
+
+  /* Takes row y of the iterate, and leaves in its place row y - 2 of the next. Returns the
+   * conductances of row y - 1. `weights` are those of the faces left of each pixel and right of the
+   * last, and 0 at the image's border. `joined` says whether rows y - 1 and y both lie in the
+   * image. */
+  __device__ __forceinline__ Pixels<COUNT> advance (
+      Pixels<COUNT> &row, const float (&weights)[COUNT + 1], bool joined, bool gaps)
+  {
+    constexpr bool square = ARITHMETIC == SQUARE;
+    const int next_lane = threadIdx.x + 1;
+    float west = __shfl_up_sync (ALL_LANES, trails[COUNT - 1].centre, 1);
     float east = square ? 0 : __shfl_down_sync (ALL_LANES, trails[0].centre, 1);
-    float conductance[QUAD + 1], partial[QUAD];
-    Face faces[QUAD + 1];
+    Pixels<COUNT> conductances;
+    float *conductance = conductances.at, partial[COUNT];
+    Face faces[COUNT + 1];
 
 #pragma unroll
-    for (int i = 0; i <= QUAD; i++)
-      faces[i] = make_face (i > 0 ? trails[i - 1].centre : west, i < QUAD ? trails[i].centre : east,
-          square && i % QUAD ? 1 : weights[i], gaps);
-    if (square) {
-      float shared = __shfl_down_sync (ALL_LANES, faces[0].weighted, 1);
-      faces[QUAD] = { shared, shared };
+    for (int i = 0; i <= COUNT; i++) {
+      faces[i] = make_face (i > 0 ? trails[i - 1].centre : west,
+          i < COUNT ? trails[i].centre : east, square && i % QUAD ? 1 : weights[i], gaps);
+      if (square && i == COUNT)
+        faces[i].weighted = __shfl_sync (ALL_LANES, faces[0].weighted, next_lane);
+      if (square)
+        faces[i].rise = faces[i].weighted;
     }
 #pragma unroll
-    for (int i = 0; i < QUAD; i++) {
+    for (int i = 0; i < COUNT; i++) {
       Trail &trail = trails[i];
       Face left = faces[i], right = faces[i + 1];
       float rise = joined ? img_srad_rise (trail.centre, row.at[i], gaps) : 0;
-      float behind = trail.rise + left.weighted;
-      float squares = fmaf (rise, rise,
-          fmaf (right.weighted, right.rise,
-              fmaf (left.weighted, left.rise, trail.rise * trail.rise)));
+      float behind = __fadd_rn (trail.rise, left.weighted);
 
-      conductance[i] = img_srad_conductance (
-          img_srad_moments (trail.centre, right.weighted - behind + rise, squares, total), rule,
-          COEFFICIENT);
+      conductance[i] =
+          img_srad_conductance (find_moments (trail, left, right, rise, behind), rule, COEFFICIENT);
       partial[i] = fmaf (-conductance[i], behind, trail.centre);
       trail.centre = row.at[i];
       row.at[i] = fmaf (conductance[i], trail.rise, trail.unfinished);
       trail.rise = rise;
     }
-    conductance[QUAD] = __shfl_down_sync (ALL_LANES, conductance[0], 1);
+    float beyond = __shfl_down_sync (ALL_LANES, conductance[0], 1);
 #pragma unroll
-    for (int i = 0; i < QUAD; i++)
-      trails[i].unfinished = fmaf (conductance[i + 1], faces[i + 1].weighted, partial[i]);
+    for (int i = 0; i < COUNT; i++)
+      trails[i].unfinished =
+          fmaf (i + 1 < COUNT ? conductance[i + 1] : beyond, faces[i + 1].weighted, partial[i]);
+    return conductances;
   }
 };

@@ -26,7 +26,7 @@ struct Tally {
   Range range;
   unsigned finished; /* blocks */
   unsigned white; /* of video */
-  unsigned dark; /* whether a video frame has a pixel that may be blank */
+  unsigned dark; /* the number of the last video frame that had a pixel that may be blank */
   unsigned chosen; /* the bins that hold the median, so far */
   Count rank; /* of the median within them */
   Count bins[IMG_SRAD_BINS];
@@ -51,9 +51,9 @@ for_each_sample (const ImgSradBox &box, Read read, Use use)
   unsigned pieces = img_div_up (box.end[IMG_SRAD_X] - box.first[IMG_SRAD_X], READS * WARP);
   unsigned height = box.end[IMG_SRAD_Y] - box.first[IMG_SRAD_Y];
   unsigned depth = box.end[IMG_SRAD_Z] - box.first[IMG_SRAD_Z];
-  unsigned piece = (blockIdx.x * THREADS + threadIdx.x) / WARP, row = 0, plane = 0;
+  unsigned piece = (blockIdx.x * blockDim.x + threadIdx.x) / WARP, row = 0, plane = 0;
 
-  for (;; piece += gridDim.x * (THREADS / WARP)) {
+  for (;; piece += gridDim.x * (blockDim.x / WARP)) {
     row += piece / pieces, piece %= pieces;
     plane += row / height, row %= height;
     if (plane >= depth)

@@ -1,20 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Video to samples and back, on the GPU. A lane takes four pixels from each of several rows, and
- * starts all of its reads before it uses one. The way in also does the median's first round, and
- * the way out copies the planes that are not filtered. */
+ * starts all of its reads before it uses one. The way in also finds the median, and copies the
+ * planes that are not filtered. */
 
 #include "kernels/image/srad/gaps.cuh"
 #include "kernels/image/srad/median.cuh"
-#include "kernels/image/srad/video.h"
+#include "kernels/image/srad/video.cuh"
 
 namespace
 {
 
-constexpr int QUAD = 4; /* pixels */
-
 /* The bytes of four pixels in one plane. */
-template <int BYTES> struct alignas (BYTES == 3 ? 4 : BYTES > 4 ? 16 : QUAD * BYTES) Quad {
+template <int BYTES> struct alignas (BYTES == 3 ? 4 : BYTES > 4 ? 16 : QUAD * BYTES) Packed {
   uint32_t words[BYTES];
 
   __device__ uint64_t pixel (int i) const
@@ -40,10 +38,10 @@ template <int BYTES> struct alignas (BYTES == 3 ? 4 : BYTES > 4 ? 16 : QUAD * BY
 
 /* For the end of a row, and for rows that are not aligned. */
 template <int BYTES>
-__device__ __noinline__ Quad<BYTES>
+__device__ __noinline__ Packed<BYTES>
 load_bytes (const uint8_t *from, size_t available)
 {
-  Quad<BYTES> quad = {};
+  Packed<BYTES> quad = {};
 
 #pragma unroll
   for (int i = 0; i < QUAD * BYTES; i++)
@@ -54,7 +52,7 @@ load_bytes (const uint8_t *from, size_t available)
 
 template <int BYTES>
 __device__ __noinline__ void
-store_bytes (uint8_t *to, size_t available, Quad<BYTES> quad)
+store_bytes (uint8_t *to, size_t available, Packed<BYTES> quad)
 {
 #pragma unroll
   for (int i = 0; i < QUAD * BYTES; i++)
@@ -64,7 +62,7 @@ store_bytes (uint8_t *to, size_t available, Quad<BYTES> quad)
 
 /* The pixels x .. x + 3 of the rows from y on. Rows beyond the image repeat its outermost. */
 template <int BYTES, int PLANES, int ROWS> struct Patch {
-  using Bytes = Quad<BYTES>;
+  using Bytes = Packed<BYTES>;
   const ImgSradPlane *planes;
   size_t offset;
   int y;
@@ -179,7 +177,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   for_each_patch<ROWS> (group.grid.width, group.grid.height, [&] (size_t x, int y) {
     Patch<2, 1, ROWS> patch (video.plane, x, y);
 
-    for (const Quad<2> &quad : patch.quads[0])
+    for (const Packed<2> &quad : patch.quads[0])
       bits |= quad.words[0] | quad.words[1];
   });
   bits = unsigned (img_srad_reorder ((bits | bits >> 16) & UINT16_MAX, video.layout));
@@ -210,56 +208,43 @@ struct Keys {
 };
 
 /* The stored keys of the pixels from (x, y) on, which are counted in `bins`. */
+template <bool BYTE>
 __device__ __forceinline__ uint4
-count_quad (const float (*rows)[QUAD], const ImgSradGrid &grid, const ImgSradBox &region, int x,
-    int y, bool owned, unsigned *bins)
+count_quad (const Quad *row, const ImgSradGrid &grid, const ImgSradBox &region, int x, int y,
+    bool owned, unsigned *bins)
 {
-  const float *above = rows[-1], *row = rows[0], *below = rows[1];
-  float west = __shfl_up_sync (ALL_LANES, row[QUAD - 1], 1);
-  float east = __shfl_down_sync (ALL_LANES, row[0], 1);
-  uint32_t stored[QUAD];
+  uint32_t keys[QUAD], stored[QUAD];
 
-  west = x > 0 ? west : row[0];
-  east = x + QUAD < grid.width ? east : row[QUAD - 1];
+  find_keys<BYTE> (row[-1], row[0], row[1], grid, x, keys);
   owned &= y >= region.first[IMG_SRAD_Y] && y < region.end[IMG_SRAD_Y];
 #pragma unroll
   for (int i = 0; i < QUAD; i++) {
-    ImgSradSurvey survey = {};
-
-    for (float neighbour :
-        { i > 0 ? row[i - 1] : west, i < QUAD - 1 ? row[i + 1] : east, above[i], below[i] })
-      survey = img_srad_survey (
-          survey, row[i], neighbour, 1, img_srad_threshold (IMG_SRAD_VIDEO), false);
-    uint32_t key = img_srad_key (survey, row[i], grid.total);
     bool counts = owned && x + i >= region.first[IMG_SRAD_X] && x + i < region.end[IMG_SRAD_X] &&
-        key != IMG_SRAD_NO_KEY;
+        keys[i] != IMG_SRAD_NO_KEY;
 
-    stored[i] = counts ? key + 1 : 0;
+    stored[i] = counts ? keys[i] + 1 : 0;
     if (counts)
-      atomicAdd (&bins[img_srad_bin (key, 0, 0)], 1);
+      atomicAdd (&bins[img_srad_bin (keys[i], 0, 0)], 1);
   }
   return { stored[0], stored[1], stored[2], stored[3] };
 }
 
 template <int BYTES, int PLANES>
 __global__ void
-__launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
-    const __grid_constant__ ImgSradVideo video, ImgSradFrame to, Keys keys, Tally *tally)
+__launch_bounds__ (THREADS, BLOCKS_EACH)
+    decode_video (ImgSradGroup group, const __grid_constant__ ImgSradVideo video, ImgSradFrame to,
+        Keys keys, Tally *tally, unsigned serial)
 {
   constexpr int ROWS = TILE_HEIGHT<BYTES, PLANES>;
   __shared__ unsigned bins[IMG_SRAD_BINS];
   const ImgSradGrid &grid = group.grid;
   const ImgSradLayout layout = img_srad_specialise (video.layout, BYTES, PLANES);
-  constexpr bool LOOKS_UP = BYTES * PLANES == 1;
-  __shared__ float greys[UINT8_MAX + 1];
 
-  if (LOOKS_UP && threadIdx.x <= UINT8_MAX)
-    greys[threadIdx.x] = expf (1.0f / UINT8_MAX * float (threadIdx.x));
   clear_bins (bins);
   await_previous_kernel ();
   admit_next_kernel ();
   int white = white_of (group, layout), lane = threadIdx.x % WARP;
-  float step = 1 / float (white), darkest = INFINITY;
+  float step = octaves_a_level (white), darkest = INFINITY;
   if (blockIdx.x == 0 && threadIdx.x == 0)
     *group.measures = img_srad_video_measures (white);
 
@@ -268,16 +253,17 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
         int x = column * TILE_WIDTH + (lane - 1) * QUAD, top = row * ROWS;
         Patch<BYTES, PLANES, ROWS + 2> patch (
             video.plane, clamp_index (x, grid.width) / QUAD * QUAD, top - 1);
-        float rows[ROWS + 2][QUAD];
+        Quad rows[ROWS + 2];
 
 #pragma unroll
         for (int r = 0; r < ROWS + 2; r++)
 #pragma unroll
           for (int i = 0; i < QUAD; i++) {
-            uint64_t pixel = patch.pixel (r, i);
-            float value = LOOKS_UP ? greys[pixel] : expf (step * img_srad_luma (pixel, layout));
+            float value = BYTES * PLANES == 1
+                ? expand_byte (patch.quads[0][r].words[0], i)
+                : img_srad_exp2 (step * img_srad_luma (patch.pixel (r, i), layout));
 
-            rows[r][i] = i == 0 || x + i < grid.width ? value : rows[r][i - 1];
+            rows[r].at[i] = i == 0 || x + i < grid.width ? value : rows[r].at[i - 1];
           }
 #pragma unroll
         for (int r = 1; r <= ROWS; r++) {
@@ -285,21 +271,19 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
           size_t at = y * to.pitch + x;
           bool owned = lane > 0 && lane < WARP - 1 && x < grid.width && y < grid.height;
 
-          darkest = fminf (
-              darkest, fminf (fminf (rows[r][0], rows[r][1]), fminf (rows[r][2], rows[r][3])));
-          if (owned)
-            *reinterpret_cast<float4 *> (
-                to.data + at) = { rows[r][0], rows[r][1], rows[r][2], rows[r][3] };
+          for (float value : rows[r].at)
+            darkest = fminf (darkest, value);
+          store_quad_if (owned, to.data + at, rows[r]);
           if (!keys.frame)
             continue;
-          uint4 stored = count_quad (&rows[r], grid, keys.region, x, y, owned, bins);
+          uint4 stored =
+              count_quad<BYTES * PLANES == 1> (&rows[r], grid, keys.region, x, y, owned, bins);
           if (owned)
             *reinterpret_cast<uint4 *> (keys.frame + at) = stored;
         }
       });
-  if (group.coding.no_data != IMG_SRAD_NO_DATA_NONE &&
-      darkest <= 1.00001f * img_srad_video_blanks (group.coding, white).values[1])
-    tally->dark = 1;
+  if (may_have_blanks (group.coding, white, darkest))
+    tally->dark = serial;
   if (keys.frame)
     finish_round (bins, *tally, 0, 0, IMG_SRAD_VIDEO, &group.measures->level);
 }
@@ -307,17 +291,21 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) decode_video (ImgSradGroup group,
 /* Masks the frame, and does the median's second round if there are stored keys. */
 __global__ void
 __launch_bounds__ (THREADS, BLOCKS_EACH)
-    finish_decoding (ImgSradGroup group, ImgSradFrame frame, const uint4 *keys, Tally *tally)
+    finish_decoding (ImgSradGroup group, const __grid_constant__ ImgSradVideo video,
+        ImgSradFrame frame, const uint4 *keys, Tally *tally, unsigned serial)
 {
   static_assert (IMG_SRAD_ROUNDS == 2, "decoding does the first round, and this the last");
   constexpr int READS = 4;
   __shared__ unsigned bins[IMG_SRAD_BINS];
   size_t threads = size_t (gridDim.x) * THREADS, quads = frame.pitch / QUAD * group.grid.height;
 
+  /* This need not wait, as decode_video() has waited for all earlier work before it lets it start.
+   */
+  copy_other_planes (video);
   clear_bins (bins);
   await_previous_kernel ();
   uint32_t chosen = tally->chosen;
-  if (tally->dark)
+  if (tally->dark == serial)
     mask_blanks (
         group, img_srad_video_blanks (group.coding, group.measures->white), frame, frame.data);
   if (!keys)
@@ -340,16 +328,14 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
 
 template <int BYTES, int PLANES>
 __global__ void
-__launch_bounds__ (THREADS, BLOCKS_EACH) encode_video (
-    ImgSradGroup group, const __grid_constant__ ImgSradVideo video, ImgSradFrame from, Tally *tally)
+__launch_bounds__ (THREADS, BLOCKS_EACH)
+    encode_video (ImgSradGroup group, const __grid_constant__ ImgSradVideo video, ImgSradFrame from)
 {
   constexpr int ROWS = BYTES * PLANES > 4 ? 2 : 4;
   const ImgSradGrid &grid = group.grid;
   const ImgSradLayout layout = img_srad_specialise (video.layout, BYTES, PLANES);
 
   await_previous_kernel ();
-  if (blockIdx.x == 0 && threadIdx.x == 0)
-    tally->dark = 0;
   int white = white_of (group, layout);
   for_each_patch<ROWS> (grid.width, grid.height, [&] (size_t x, int y) {
     float4 rows[ROWS];
@@ -369,17 +355,11 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) encode_video (
     }
     patch.store ();
   });
-
-  /* The other planes go as if their pixels had four bytes. */
-  for (const ImgSradPlane *plane = video.plane + PLANES; plane < video.plane + video.planes;
-       plane++)
-    for_each_patch<1> (img_div_up (plane->row_bytes, 4), plane->rows,
-        [&] (size_t x, int y) { Patch<4, 1, 1> (plane, x, y).store (); });
 }
 
 struct Kernels {
-  void (*decode) (ImgSradGroup, ImgSradVideo, ImgSradFrame, Keys, Tally *);
-  void (*encode) (ImgSradGroup, ImgSradVideo, ImgSradFrame, Tally *);
+  void (*decode) (ImgSradGroup, ImgSradVideo, ImgSradFrame, Keys, Tally *, unsigned);
+  void (*encode) (ImgSradGroup, ImgSradVideo, ImgSradFrame);
 };
 
 Kernels
@@ -409,6 +389,7 @@ img_srad_decode_video_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgS
 {
   unsigned blocks = count_blocks (exec, group->grid);
   Tally *tally = workspace_of (group).tallies;
+  unsigned serial = ++static_cast<Workspace *> (group->workspace)->frames;
   Keys keys = region ? Keys{ reinterpret_cast<uint32_t *> (spare.data), *region } : Keys{};
 
   if (video->layout.may_be_shallower &&
@@ -416,10 +397,10 @@ img_srad_decode_video_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgS
           exec, group, "SRAD's white level", find_white, blocks, THREADS, *group, *video, tally))
     return false;
   if (!launch (exec, group, "SRAD's input", kernels_for (video->layout).decode, blocks, THREADS,
-          *group, *video, to, keys, tally))
+          *group, *video, to, keys, tally, serial))
     return false;
   return launch (exec, group, "SRAD's mask and median", finish_decoding, blocks, THREADS, *group,
-      to, reinterpret_cast<const uint4 *> (keys.frame), tally);
+      *video, to, reinterpret_cast<const uint4 *> (keys.frame), tally, serial);
 }
 
 bool
@@ -427,6 +408,5 @@ img_srad_encode_video_cuda (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame from, const ImgSradVideo *video)
 {
   return launch (exec, group, "SRAD's output", kernels_for (video->layout).encode,
-      count_blocks (exec, group->grid), THREADS, *group, *video, from,
-      workspace_of (group).tallies);
+      count_blocks (exec, group->grid), THREADS, *group, *video, from);
 }

@@ -132,15 +132,22 @@ img_srad_video_blanks (ImgSradCoding coding, int white)
 
 /* white ln (value) + offset. `value` lies in 1 .. e, as diffusion never widens the range. There the
  * series of 2 atanh (u), which vectorises as logf() does not, is good to 0.001 levels of 8 bits.
- * Deeper video takes three more terms, and is good to 0.03 levels of 16. */
+ * Deeper video takes three more terms, and is good to 0.03 levels of 16, as the GPU's own
+ * logarithm is. */
 IMG_INLINE float
 img_srad_brightness (float value, int white, float offset)
 {
+#ifdef __CUDA_ARCH__
+  float octaves;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(octaves) : "f"(value));
+  return fmaf (0.69314718f * (float) white, octaves, offset);
+#else
   float u = img_srad_divide (value - 1, value + 1), uu = u * u;
   float deep = white > UINT8_MAX ? 1.0f / 15 + uu * (1.0f / 17 + uu * (1.0f / 19)) : 0;
   float tail = 1.0f / 7 + uu * (1.0f / 9 + uu * (1.0f / 11 + uu * (1.0f / 13 + uu * deep)));
 
   return (float) (2 * white) * u * (1 + uu * (1.0f / 3 + uu * (1.0f / 5 + uu * tail))) + offset;
+#endif
 }
 
 /* The pixel with the brightness that J = `value` stands for. Red, green and blue all move by one

@@ -10,12 +10,14 @@ from reference import srad
 WINDOW, HALO = 64, 20 * srad.REACH_FORWARD
 
 
-def despeckling(format_name: str, memory: str, setup: Setup) -> Case:
+def despeckling(format_name: str, memory: str, setup: Setup, surround: bool = False) -> Case:
     """The error is the largest, in grey levels, in the first and the last corner."""
     height, width = (120, 160) if setup.small else (1080, 1920)
     tissue = 110 + 60 * (np.add.outer(np.arange(height) // 50, np.arange(width) // 50) % 2)
     speckle = 12 * np.log(setup.random.rayleigh(size=tissue.shape))
     luma = np.clip(tissue + speckle, 0, 255).astype(np.uint8)
+    if surround and not setup.small:  # As much black as lies around a sector, clear of the corners.
+        luma[:, width // 4 : -width // 4] = 0
     if format_name == "NV12":
         frame = np.vstack([luma, setup.random.integers(0, 256, (height // 2, width), np.uint8)])
     else:
@@ -41,5 +43,6 @@ def despeckling(format_name: str, memory: str, setup: Setup) -> Case:
 WORKLOADS = {
     "srad-nv12": partial(despeckling, "NV12", "CUDALinear"),
     "srad-nv12-cudamemory": partial(despeckling, "NV12", "CUDAMemory"),
+    "near-srad-nv12-black": partial(despeckling, "NV12", "CUDALinear", surround=True),
     "srad-bgrx": partial(despeckling, "BGRx", "CUDALinear"),
 }

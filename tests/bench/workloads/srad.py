@@ -113,6 +113,9 @@ def periodic(shape: tuple[int, ...], mode: str, region: int | None, setup: Setup
 WORKLOADS = {
     "srad-1080": partial(despeckling, 1088, 1920),
     "srad-8192": partial(despeckling, 8192, 8192),
+    "near-srad-720": partial(despeckling, 720, 1280),
+    "near-srad-odd": partial(despeckling, 1001, 1503),
+    "near-srad-2160": partial(despeckling, 2160, 3840),
     "srad-roi-1080": partial(periodic, (1088, 1920), "roi", None),
     "srad-roi-1080-small": partial(periodic, (1088, 1920), "roi", 128),
     "srad-roi-8192": partial(periodic, (8192, 8192), "roi", None),
