@@ -5,6 +5,7 @@
  * those parts give the precision of float32. */
 
 #include "kernels/mri/grappa/fill.h"
+#include "kernels/num/aside.h"
 #include "kernels/num/complex.cuh"
 #include "kernels/num/reduce.cuh"
 
@@ -20,16 +21,37 @@ constexpr int DOWN = 2, ACROSS = 4; /* a warp's tiles */
 static_assert (ROWS == 8 && TARGETS == 2 * DOWN * TILE && SAMPLES == 2 * ACROSS * TILE);
 /* Of a float's bits. Smaller values would need a scale that is itself out of range. */
 constexpr unsigned LEAST_EXPONENT = 20;
+constexpr const char *WEIGHTS = "GRAPPA's weights";
 
 #define PLAN const __grid_constant__ ImgGrappaFill fill
 
-/* 0 for zero. A value that is not finite counts as acquired, but does not set the scale. */
+/* The bits of its modulus. A value that is not finite counts as acquired, but does not set the
+ * scale. */
 IMG_DEVICE unsigned
-exponent_of (float value)
+size_of (float value)
 {
-  return value == 0           ? 0
-      : img_is_finite (value) ? max (__float_as_uint (fabsf (value)) >> 23, 1U)
-                              : 1;
+  return img_is_finite (value) ? __float_as_uint (fabsf (value)) : 1;
+}
+
+/* Counts a line towards its position. Whoever counts an entry's last line chooses among them, and
+ * clears the counts for the next buffer. */
+IMG_DEVICE void
+count_line (const ImgGrappaFill &fill, unsigned entry, unsigned line, bool is_acquired)
+{
+  unsigned *counts = fill.counts + entry * IMG_GRAPPA_COUNTS, totals[IMG_GRAPPA_COUNTS];
+
+  if (is_acquired)
+    atomicAdd (counts +
+            img_lattice_position (&fill.lattice, line % fill.lengths[1], line / fill.lengths[1]),
+        1);
+  __threadfence ();
+  if (atomicAdd (counts + IMG_LATTICE_MAX_FACTOR, 1) + 1 < img_grappa_lines (&fill))
+    return;
+  __threadfence ();
+#pragma unroll
+  for (int i = 0; i < IMG_GRAPPA_COUNTS; i++)
+    totals[i] = atomicExch (counts + i, 0);
+  img_grappa_choose_position (&fill, entry, totals);
 }
 
 /* A block takes one line of every coil, and notes its largest exponent. */
@@ -46,18 +68,16 @@ __launch_bounds__ (PROBE_THREADS) probe_lines (PLAN, const float2 *in, float2 *o
     size_t line = start + coil * fill.samples;
 
     for (unsigned first = threadIdx.x; first < fill.lengths[0]; first += BATCH * WARP) {
+      const size_t at = line + first * fill.steps[0], step = WARP * fill.steps[0];
       float2 values[BATCH];
 #pragma unroll
-      for (unsigned i = 0; i < BATCH; i++) {
-        unsigned x = first + i * WARP;
-        values[i] = x < fill.lengths[0] ? in[line + x * fill.steps[0]] : float2{};
-      }
+      for (unsigned i = 0; i < BATCH; i++)
+        values[i] = first + i * WARP < fill.lengths[0] ? in[at + i * step] : float2{};
 #pragma unroll
       for (unsigned i = 0; i < BATCH; i++) {
-        unsigned x = first + i * WARP;
-        largest = max (largest, max (exponent_of (values[i].x), exponent_of (values[i].y)));
-        if (out && x < fill.lengths[0])
-          out[line + x * fill.steps[0]] = values[i];
+        largest = max (largest, max (size_of (values[i].x), size_of (values[i].y)));
+        if (out && first + i * WARP < fill.lengths[0])
+          out[at + i * step] = values[i];
       }
     }
   }
@@ -68,95 +88,87 @@ __launch_bounds__ (PROBE_THREADS) probe_lines (PLAN, const float2 *in, float2 *o
   __syncthreads ();
   if (threadIdx.y == 0) {
     largest = warp_reduce (threadIdx.x < blockDim.y ? of_warps[threadIdx.x] : 0, larger);
-    if (threadIdx.x == 0)
-      fill.acquired[blockIdx.y * img_grappa_lines (&fill) + blockIdx.x] = largest;
+    if (threadIdx.x == 0) {
+      fill.acquired[blockIdx.y * img_grappa_lines (&fill) + blockIdx.x] =
+          max (largest >> 23, min (largest, 1));
+      if (out)
+        count_line (fill, blockIdx.y, blockIdx.x, largest != 0);
+    }
   }
-}
-
-static __global__ void
-__launch_bounds__ (PROBE_THREADS) choose_positions (PLAN)
-{
-  __shared__ unsigned counts[IMG_LATTICE_MAX_FACTOR];
-  int lines = img_grappa_lines (&fill);
-
-  if (threadIdx.x < IMG_LATTICE_MAX_FACTOR)
-    counts[threadIdx.x] = 0;
-  __syncthreads ();
-  for (int line = threadIdx.x; line < lines; line += PROBE_THREADS) {
-    if (fill.acquired[size_t{ blockIdx.x } * lines + line])
-      atomicAdd (counts +
-              img_lattice_position (&fill.lattice, line % fill.lengths[1], line / fill.lengths[1]),
-          1);
-  }
-  __syncthreads ();
-  if (threadIdx.x == 0)
-    img_grappa_choose_position (&fill, blockIdx.x, counts);
 }
 
 /* Rows r and r + 4 of a slab at one place, as half2: first rounded, then what that left out. */
-IMG_DEVICE uint4
+static __host__ __device__ uint4
 split (const float2 (&pair)[2], float scale)
 {
   __half2 parts[4];
 
-#pragma unroll
   for (int i = 0; i < 2; i++) {
-    parts[i] = __float22half2_rn (scale * pair[i]);
-    parts[i + 2] = __float22half2_rn (scale * pair[i] - __half22float2 (parts[i]));
+    const float2 value = { scale * pair[i].x, scale * pair[i].y };
+    parts[i] = __float22half2_rn (value);
+    const float2 rounded = __half22float2 (parts[i]);
+    parts[i + 2] = __floats2half2_rn (value.x - rounded.x, value.y - rounded.y);
   }
   uint4 bits;
   memcpy (&bits, parts, sizeof bits);
   return bits;
 }
 
-/* Eight rows of the sources, and their weights. The pitch spreads a fragment over the banks. */
-template <int COLUMNS> struct Slab {
-  uint4 sources[ROWS / 2][SAMPLES + 10];
-  uint4 weights[COLUMNS][TARGETS / TILE][WARP];
-};
+/* Eight rows of the sources. The pitch spreads a fragment over the banks. */
+using Slab = uint4[ROWS / 2][SAMPLES + 9];
 
-/* A thread's share of the next slab, on its way from global memory. Warp w loads rows w and w + 4
- * of the sources, and tile w of the weights. */
+/* A thread's share of the next slab, on its way from global memory. Warp w loads rows w and
+ * w + 4. */
 template <int COLUMNS> struct SlabShare {
   static constexpr int WIDTH = SAMPLES + COLUMNS - 1, SOURCES = (WIDTH + WARP - 1) / WARP;
-  float2 sources[SOURCES][2], weights[COLUMNS][2];
+  float2 sources[SOURCES][2];
 
-  __device__ __forceinline__ void load (const ImgGrappaFill &fill, const float2 *in,
-      ImgGrappaLine cell, int first_row, int first_sample, int first_target)
+  __device__ __forceinline__ void load (
+      const ImgGrappaFill &fill, const float2 *in, const ptrdiff_t *starts, int first_sample)
   {
     int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    unsigned pitch = img_round_up (fill.targets, TARGETS);
-    const float2 *own = reinterpret_cast<const float2 *> (fill.weights) +
-        (first_row + lane % 4) * COLUMNS * pitch + first_target + warp * TILE + lane / 4;
+    const int first = first_sample - COLUMNS / 2 + lane;
+    const ptrdiff_t step = fill.steps[0];
 
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-      ptrdiff_t start = img_grappa_source (&fill, cell, first_row + warp + 4 * half);
+      const ptrdiff_t start = starts[warp + 4 * half];
+      const float2 *from = in + first * step + start;
 #pragma unroll
-      for (int i = 0; i < SOURCES; i++) {
-        unsigned x = first_sample - COLUMNS / 2 + lane + i * WARP;
-        sources[i][half] = start >= 0 && x < fill.lengths[0] && lane + i * WARP < WIDTH
-            ? __ldg (in + start + x * fill.steps[0])
-            : float2{};
+      for (int i = 0; i < SOURCES; i++, from += WARP * step) {
+        unsigned x = first + i * WARP;
+        sources[i][half] = {};
+        if ((start >= 0) & (x < fill.lengths[0]) & (lane + i * WARP < WIDTH))
+          sources[i][half] = __ldg (from);
       }
-#pragma unroll
-      for (int column = 0; column < COLUMNS; column++)
-        weights[column][half] = __ldg (own + (4 * half * COLUMNS + column) * pitch);
     }
   }
 
-  __device__ __forceinline__ void store (Slab<COLUMNS> &slab, float2 scales) const
+  __device__ __forceinline__ void store (Slab &slab, float scale) const
   {
     int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
 
 #pragma unroll
     for (int i = 0; i < SOURCES; i++) {
       if (lane + i * WARP < WIDTH)
-        slab.sources[warp][lane + i * WARP] = split (sources[i], scales.x);
+        slab[warp][lane + i * WARP] = split (sources[i], scale);
     }
+  }
+};
+
+/* Reads a warp's tiles of the weights one column ahead. They are stored split, as
+ * [blocks of targets][slabs][columns][tiles][lanes], with a column to spare at the end. */
+struct WeightStream {
+  static constexpr int COLUMN = TARGETS / TILE * WARP;
+  const uint4 *next;
+  uint4 tiles[DOWN];
+
+  __device__ __forceinline__ void advance ()
+  {
 #pragma unroll
-    for (int column = 0; column < COLUMNS; column++)
-      slab.weights[column][warp][lane] = split (weights[column], scales.y);
+    for (int i = 0; i < DOWN; i++)
+      tiles[i] = __ldg (next + i * WARP);
+    next += COLUMN;
   }
 };
 
@@ -183,27 +195,30 @@ multiply (float4 &sums, uint2 weights, uint2 sources)
 #endif
 }
 
-/* The warp's tiles of targets start at `down`, and its samples at `across`. */
+/* The warp's samples start at `across`. A tile's even columns take its first four samples, so that
+ * four lanes end up with a whole sector of the result. */
 template <int COLUMNS>
 IMG_DEVICE void
-add_slab (const Slab<COLUMNS> &slab, int down, int across, float4 (&sums)[DOWN][ACROSS])
+add_slab (const Slab &slab, WeightStream &stream, int across, float4 (&sums)[DOWN][ACROSS])
 {
   int lane = threadIdx.x % WARP;
 
-#pragma unroll 1
+#pragma unroll
   for (int column = 0; column < COLUMNS; column++) {
+    const WeightStream weights = stream;
     uint4 sources[ACROSS];
+
+    stream.advance ();
 #pragma unroll
     for (int j = 0; j < ACROSS; j++)
-      sources[j] = slab.sources[lane % 4][across + j * TILE + lane / 4 + column];
+      sources[j] = slab[lane % 4][across + j * TILE + lane / 8 + (lane & 4) + column];
 #pragma unroll
-    for (int i = 0; i < DOWN; i++) {
-      const uint4 w = slab.weights[column][down + i][lane];
+    for (int term = 0; term < 3; term++) {
 #pragma unroll
-      for (int term = 0; term < 3; term++) {
+      for (int i = 0; i < DOWN; i++) {
 #pragma unroll
         for (int j = 0; j < ACROSS; j++) {
-          const uint4 s = sources[j];
+          const uint4 w = weights.tiles[i], s = sources[j];
           multiply (sums[i][j], term == 0 ? uint2{ w.z, w.w } : uint2{ w.x, w.y },
               term == 1 ? uint2{ s.z, s.w } : uint2{ s.x, s.y });
         }
@@ -213,10 +228,17 @@ add_slab (const Slab<COLUMNS> &slab, int down, int across, float4 (&sums)[DOWN][
 }
 
 /* The power of two that takes values of this exponent to just within half precision. */
-IMG_DEVICE float
+IMG_INLINE float
 scale_for (unsigned exponent)
 {
-  return __uint_as_float ((2 * 127 + 14 - min (max (exponent, LEAST_EXPONENT), 254U)) << 23);
+  return img_bits_float (
+      (2 * 127 + 14 - img_min_int (img_max_int (exponent, LEAST_EXPONENT), 254)) << 23);
+}
+
+IMG_INLINE float
+weight_scale (const ImgGrappaFill &fill)
+{
+  return scale_for (img_float_bits (fill.largest_weight) >> 23);
 }
 
 IMG_DEVICE unsigned
@@ -237,15 +259,19 @@ template <int COLUMNS>
 static __global__ void
 __launch_bounds__ (THREADS, 5) fill_cells (PLAN, const float2 *in, float2 *out)
 {
-  __shared__ Slab<COLUMNS> slab;
+  __shared__ Slab slabs[2];
   __shared__ ptrdiff_t starts[TARGETS];
+  extern __shared__ ptrdiff_t source_starts[];
   unsigned pieces = (fill.lengths[0] + SAMPLES - 1) / SAMPLES;
   int first_sample = blockIdx.x % pieces * SAMPLES, first_target = blockIdx.y * TARGETS;
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
   int down = warp / 2 * DOWN, across = warp % 2 * ACROSS * TILE;
   const uint8_t *acquired = fill.acquired + blockIdx.z * img_grappa_lines (&fill);
   ImgGrappaLine cell = img_grappa_cell (&fill, blockIdx.z, blockIdx.x / pieces);
+  const int slab_count = (fill.rows + ROWS - 1) / ROWS;
 
+  for (int row = THREADS - 1 - threadIdx.x; row < slab_count * ROWS; row += THREADS)
+    source_starts[row] = img_grappa_source (&fill, cell, row);
   if (threadIdx.x < TARGETS)
     starts[threadIdx.x] = img_grappa_target (&fill, acquired, cell, first_target + threadIdx.x);
   if (!__syncthreads_or (threadIdx.x < TARGETS && starts[threadIdx.x] >= 0))
@@ -254,33 +280,55 @@ __launch_bounds__ (THREADS, 5) fill_cells (PLAN, const float2 *in, float2 *out)
   float4 sums[DOWN][ACROSS] = {};
   SlabShare<COLUMNS> next;
   in += img_grappa_entry_start (&fill, blockIdx.z);
-  next.load (fill, in, cell, 0, first_sample, first_target);
-  const float2 scales = { scale_for (largest_exponent (fill, acquired, cell)),
-    scale_for (__float_as_uint (fill.largest_weight) >> 23) };
-  for (int row = ROWS; row < fill.rows + ROWS; row += ROWS) {
-    next.store (slab, scales);
+  next.load (fill, in, source_starts, first_sample);
+  WeightStream stream = { reinterpret_cast<const uint4 *> (fill.weights) +
+    blockIdx.y * slab_count * COLUMNS * WeightStream::COLUMN + down * WARP + lane };
+  stream.advance ();
+  const float scale = scale_for (largest_exponent (fill, acquired, cell));
+  for (int slab = 0; slab < slab_count; slab++) {
+    next.store (slabs[slab % 2], scale);
     __syncthreads ();
-    if (row < fill.rows)
-      next.load (fill, in, cell, row, first_sample, first_target);
-    add_slab (slab, down, across, sums);
-    __syncthreads ();
+    if (slab + 1 < slab_count)
+      next.load (fill, in, source_starts + (slab + 1) * ROWS, first_sample);
+    add_slab<COLUMNS> (slabs[slab % 2], stream, across, sums);
   }
 
-  const float2 undo = { 1 / scales.x, 1 / scales.y };
+  const float2 undo = { 1 / scale, 1 / weight_scale (fill) };
   out += img_grappa_entry_start (&fill, blockIdx.z);
 #pragma unroll
   for (int i = 0; i < DOWN; i++) {
     ptrdiff_t start = starts[(down + i) * TILE + lane / 4];
 #pragma unroll
     for (int j = 0; j < ACROSS; j++) {
-      int x = first_sample + across + j * TILE + lane % 4 * 2;
+      int x = first_sample + across + j * TILE + lane % 4;
       const float4 sum = sums[i][j];
       if (start >= 0 && x < fill.lengths[0])
         out[start + x * fill.steps[0]] = undo.x * (undo.y * float2{ sum.x, sum.z });
-      if (start >= 0 && x + 1 < fill.lengths[0])
-        out[start + (x + 1) * fill.steps[0]] = undo.x * (undo.y * float2{ sum.y, sum.w });
+      if (start >= 0 && x + 4 < fill.lengths[0])
+        out[start + (x + 4) * fill.steps[0]] = undo.x * (undo.y * float2{ sum.y, sum.w });
     }
   }
+}
+
+static ImgComplex *
+keep_weights (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *weights)
+{
+  const size_t pitch = img_round_up (fill->targets, TARGETS), columns = fill->columns;
+  const size_t of_block = img_div_up (fill->rows, ROWS) * columns * WeightStream::COLUMN;
+  const size_t count = pitch / TARGETS * of_block, padded = count + WeightStream::COLUMN;
+  ImgExec aside = img_aside_begin (exec);
+  auto *parts = static_cast<uint4 *> (img_alloc_host (&aside, padded, sizeof (uint4), WEIGHTS));
+
+  for (size_t i = 0; parts && i < count; i++) {
+    const size_t step = i % of_block / WeightStream::COLUMN, row = step / columns * ROWS + i % 4;
+    const ImgComplex *upper = weights + (row * columns + step % columns) * pitch +
+        i / of_block * TARGETS + i % WeightStream::COLUMN / 4;
+    const ImgComplex *lower = upper + ROWS / 2 * columns * pitch;
+
+    parts[i] = split ({ { upper->re, upper->im }, { lower->re, lower->im } }, weight_scale (*fill));
+  }
+  void *kept = parts ? img_alloc_copy (exec, parts, padded, sizeof *parts, WEIGHTS) : nullptr;
+  return img_aside_end (exec, &aside) ? static_cast<ImgComplex *> (kept) : nullptr;
 }
 
 static bool
@@ -295,16 +343,16 @@ probe (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *in, ImgComple
 static bool
 fill_lines (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *in, ImgComplex *out)
 {
-  choose_positions<<<fill->entries, PROBE_THREADS, 0, img_stream (exec)>>> (*fill);
   if (fill->weights) {
     dim3 blocks (img_div_up (fill->lengths[0], SAMPLES) * img_grappa_cells_along (fill, 0) *
             img_grappa_cells_along (fill, 1),
         img_div_up (fill->targets, TARGETS), fill->entries);
     auto kernel = fill->columns == 5 ? fill_cells<5> : fill_cells<3>;
-    kernel<<<blocks, THREADS, 0, img_stream (exec)>>> (
+    kernel<<<blocks, THREADS, img_round_up (fill->rows, ROWS) * sizeof (ptrdiff_t),
+        img_stream (exec)>>> (
         *fill, reinterpret_cast<const float2 *> (in), reinterpret_cast<float2 *> (out));
   }
   return img_launched (exec, "GRAPPA");
 }
 
-const ImgGrappaTable img_grappa_cuda = { probe, fill_lines };
+const ImgGrappaTable img_grappa_cuda = { keep_weights, probe, fill_lines };

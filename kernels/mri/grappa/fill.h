@@ -13,6 +13,8 @@ IMG_BEGIN_DECLS
 /* The weights are padded with zeros to multiples of these. */
 #define IMG_GRAPPA_ROW_BLOCK 8
 #define IMG_GRAPPA_TARGET_BLOCK 32
+/* The acquired lines in each position of the lattice, and then all the lines seen. */
+#define IMG_GRAPPA_COUNTS (IMG_LATTICE_MAX_FACTOR + 1)
 
 /* Sizes and steps are along the readout, a and b. */
 typedef struct {
@@ -26,11 +28,12 @@ typedef struct {
   int columns; /* how many samples of each count: 5, or 3 if there are many lines */
   int rows; /* source lines times coils */
   int targets; /* skipped lines of a cell times coils */
-  const ImgComplex *weights; /* [rows][columns][targets] */
+  const ImgComplex *weights; /* from keep_weights() */
   float largest_weight;
 
   uint8_t *acquired; /* [entries][b][a]: 0 for a skipped line */
   int *positions; /* of each entry's lattice */
+  unsigned *counts; /* on the GPU: [entries][IMG_GRAPPA_COUNTS], and 0 between buffers */
   unsigned fewest;
   int *is_lost; /* mapped; set if an entry has far fewer lines than that on its lattice */
   float *scratch; /* on the CPU: [threads][rows][re, im][IMG_GRAPPA_PITCH] */
@@ -38,9 +41,12 @@ typedef struct {
 } ImgGrappaFill;
 
 typedef struct {
+  /* Copies the host's weights, which are [rows][columns][targets], in the back end's own layout. */
+  ImgComplex *(*keep_weights) (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *weights);
   /* Sets `acquired`, and copies the entries to `out` unless that is NULL. */
   bool (*probe) (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *in, ImgComplex *out);
-  /* Sets `positions`, and then writes the skipped lines if there are weights. */
+  /* Follows a probe that copied, and writes the skipped lines if there are weights. One of the two
+   * sets `positions`. */
   bool (*fill) (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *in, ImgComplex *out);
 } ImgGrappaTable;
 
@@ -54,6 +60,13 @@ IMG_INLINE size_t
 img_grappa_lines (const ImgGrappaFill *fill)
 {
   return (size_t) fill->lengths[1] * fill->lengths[2];
+}
+
+IMG_INLINE size_t
+img_grappa_count_weights (const ImgGrappaFill *fill)
+{
+  return img_round_up (fill->rows, IMG_GRAPPA_ROW_BLOCK) * fill->columns *
+      img_round_up (fill->targets, IMG_GRAPPA_TARGET_BLOCK);
 }
 
 /* Where one of the slice's entries starts in the buffer. */

@@ -11,6 +11,13 @@ enum { LANES = 8, TARGETS = 4 };
 
 typedef float Lanes __attribute__ ((vector_size (LANES * sizeof (float)), aligned (4), may_alias));
 
+static ImgComplex *
+keep_weights (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *weights)
+{
+  return img_alloc_copy (
+      exec, weights, img_grappa_count_weights (fill), sizeof *weights, "GRAPPA's weights");
+}
+
 static bool
 is_acquired (const ImgGrappaFill *fill, const ImgComplex *line)
 {
@@ -146,4 +153,4 @@ fill_lines (ImgExec *exec, const ImgGrappaFill *fill, const ImgComplex *in, ImgC
   return true;
 }
 
-const ImgGrappaTable img_grappa_cpu = { probe, fill_lines };
+const ImgGrappaTable img_grappa_cpu = { keep_weights, probe, fill_lines };

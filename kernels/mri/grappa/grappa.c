@@ -98,6 +98,7 @@ img_grappa_create (ImgExec *exec, const ImgGrappaParams *params)
     return NULL;
 
   const int threads = exec->backend == IMG_BACKEND_CPU ? omp_get_max_threads () : 0;
+  const size_t counts_bytes = IMG_GRAPPA_COUNTS * sizeof (unsigned);
   grappa->params = *params;
   grappa->acquired_on_host = img_alloc_host (exec, entries, lines, what);
   grappa->fill = (ImgGrappaFill){
@@ -107,12 +108,15 @@ img_grappa_create (ImgExec *exec, const ImgGrappaParams *params)
     .slice_step = params->slice_step,
     .acquired = img_alloc (exec, entries, lines, what),
     .positions = img_alloc (exec, entries, sizeof (int), what),
+    .counts = img_alloc (exec, entries, counts_bytes, what),
     .is_lost = img_alloc_mapped (exec, sizeof (int), what),
     .scratch = img_alloc_host (exec, threads * params->coils * IMG_GRAPPA_MAX_SOURCES,
         sizeof (ImgComplex) * IMG_GRAPPA_PITCH, what),
     .threads = threads,
   };
-  return exec->status == IMG_OK ? grappa : NULL;
+  return exec->status == IMG_OK && img_zero (exec, grappa->fill.counts, entries * counts_bytes)
+      ? grappa
+      : NULL;
 }
 
 /* Brings the pattern of the lines along one axis to the host. */
@@ -315,8 +319,7 @@ img_grappa_fit (ImgExec *exec, const ImgGrappa *grappa, const ImgComplex *calibr
     return false;
 
   const size_t count = (size_t) places.count[0] * places.count[1] * places.count[2];
-  const size_t weight_count = img_round_up (fit.rows, IMG_GRAPPA_ROW_BLOCK) * fit.columns *
-      img_round_up (fit.targets, IMG_GRAPPA_TARGET_BLOCK);
+  const size_t weight_count = img_grappa_count_weights (&fit);
   ImgExec aside = img_aside_begin (exec);
   ImgComplex *weights = img_alloc_host (&aside, weight_count, sizeof *weights, what);
   ImgComplex *equations = img_alloc_host (
@@ -330,12 +333,12 @@ img_grappa_fit (ImgExec *exec, const ImgGrappa *grappa, const ImgComplex *calibr
     going = img_gram_add (exec, &gram, equations, block, true);
   }
   img_free (exec, slice->weights);
-  slice->weights = going && solve (&aside, &fit, &gram, grappa->params.lambda, weights)
-      ? img_alloc_copy (exec, weights, weight_count, sizeof *weights, "GRAPPA's weights")
-      : NULL;
-  slice->largest_weight = 0;
-  for (size_t i = 0; slice->weights && i < weight_count; i++)
-    slice->largest_weight = fmaxf (slice->largest_weight, hypotf (weights[i].re, weights[i].im));
+  going = going && solve (&aside, &fit, &gram, grappa->params.lambda, weights);
+  fit.largest_weight = 0;
+  for (size_t i = 0; going && i < weight_count; i++)
+    fit.largest_weight = fmaxf (fit.largest_weight, hypotf (weights[i].re, weights[i].im));
+  slice->largest_weight = fit.largest_weight;
+  slice->weights = going ? IMG_TABLE (img_grappa, exec)->keep_weights (exec, &fit, weights) : NULL;
   return img_aside_end (exec, &aside) && slice->weights;
 }
 
