@@ -105,8 +105,8 @@ gst_img_fft_resolve (const GstImgInfo *in, const gchar *axes, const GstImgRecon 
     guint position = gst_img_info_find (in, name[0]);
     guint next = name[1] ? (guint) gst_img_info_find (in, name[1]) : in->rank;
     ImgFftAxis *axis = &params->axes[params->rank++];
-    axis->length = axis->kept = in->axes[position].size;
-    axis->gap = gst_img_info_count (in, position + 1, next);
+    gsize length = in->axes[position].size;
+    *axis = (ImgFftAxis){ length, length, gst_img_info_count (in, position + 1, next) };
 
     if (inverse && !choose_kept (in, *name, recon, &axis->kept, error))
       return FALSE;

@@ -63,7 +63,8 @@ __launch_bounds__ (S *LINES, 4) convolve_lines (
 #pragma unroll
   for (int k = 0; k < S / 2; k++, out += S * inner) {
     if (thread + S * k < kept)
-      *out = conjugate (values[k]) * __ldg (plan.chirp + plan.first + thread + S * k);
+      *out = (plan.taper ? __ldg (plan.taper + thread + S * k) : 1) * conjugate (values[k]) *
+          __ldg (plan.chirp + plan.first + thread + S * k);
   }
 }
 
@@ -124,7 +125,8 @@ img_fft_chirp_init (ImgExec *exec, ImgFftChirp *plan, const ImgFftPassParams *pa
   auto *copy = static_cast<const float2 *> (
       img_alloc_copy (exec, tables, 1, sizeof tables, "the FFT's factors"));
   if (copy)
-    *plan = { side, length, first, kept, copy, copy + MAX_SAMPLES, copy + 2 * MAX_SAMPLES };
+    *plan = { side, length, first, kept, copy, copy + MAX_SAMPLES, copy + 2 * MAX_SAMPLES,
+      params->taper };
   return copy != nullptr;
 }
 

@@ -13,6 +13,7 @@ struct ImgFftChirp {
   const float2 *chirp; /* q (m - c) */
   const float2 *spectrum; /* of q*, with every scale factor */
   const float2 *roots; /* exp (-2 pi i j b / side^2), at j side + b */
+  const float *taper;
 };
 
 bool img_fft_chirp_fits (const ImgFftPassParams *params);

@@ -31,6 +31,7 @@ img_fft_pass_params (const ImgFftParams *params, int axis)
     .first = img_fft_first_kept (own->length, own->kept),
     .kept = own->kept,
     .direction = params->direction,
+    .taper = own->taper,
   };
   for (int slower = 0; slower < axis; slower++)
     pass.outer *= params->axes[slower].kept * params->axes[slower].gap;

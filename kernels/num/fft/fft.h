@@ -11,6 +11,7 @@ typedef struct {
   size_t length;
   size_t kept; /* how many samples about the middle of the result are output */
   size_t gap; /* the product of the other axes between this one and the next, or the end */
+  const float *taper; /* see ImgFftPassParams; NULL if the length is 1 */
 } ImgFftAxis;
 
 typedef struct {

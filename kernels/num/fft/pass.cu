@@ -45,7 +45,7 @@ template <bool HEAVY>
 static __global__ void
 __launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2)
     transform_lines (const ImgFftStages stages, const float2 *in, float2 *out, size_t lines,
-        size_t inner, size_t resident_lines)
+        size_t inner, size_t resident_lines, const float *taper)
 {
   extern __shared__ float2 exchange[];
   bool rows = inner == 1;
@@ -66,6 +66,11 @@ __launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2)
   out += (outer * stages.kept + fft.position (0)) * inner + offset;
   size_t stride = stages.first_radix * inner;
   fft.second_stage<SecondRadicesFor<HEAVY>> ([&] (auto &values, auto radix) {
+    if (taper) {
+#pragma unroll
+      for (int k = 0; k < radix.value; k++)
+        values[k] = __ldg (taper + umin (fft.position (k), stages.kept - 1)) * values[k];
+    }
 #pragma unroll
     for (int k = 0; k < radix.value; k++, out += stride) {
       if (fft.is_kept (k))
@@ -97,6 +102,8 @@ shift_out (const ImgFftPass pass, float2 *out, size_t count, float scale)
 {
   if (size_t index = thread_index (); index < count) {
     float2 value = in_scratch (pass, index, pass.params.first, pass.params.kept);
+    if (pass.params.taper)
+      scale *= pass.params.taper[index / pass.params.inner % pass.params.kept];
     out[index] = { value.x * scale, value.y * scale };
   }
 }
@@ -183,8 +190,8 @@ run (ImgExec *exec, ImgFftPass *pass, const ImgComplex *in, ImgComplex *out, siz
   dim3 block = inner == 1 ? dim3 (stages.first_radix, tile) : dim3 (tile, stages.first_radix);
   auto kernel = stages.heavy ? transform_lines<true> : transform_lines<false>;
   kernel<<<img_div_up (lines, tile), block, tile * stages.pitch * sizeof (float2),
-      img_stream (exec)>>> (
-      stages, from, to, lines, inner, size_t{ 2 } * exec->multiprocessors * tile);
+      img_stream (exec)>>> (stages, from, to, lines, inner,
+      size_t{ 2 } * exec->multiprocessors * tile, pass->params.taper);
   return img_launched (exec, "the FFT");
 }
 

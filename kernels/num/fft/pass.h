@@ -17,6 +17,7 @@ typedef struct {
   size_t centre;
   size_t first, kept;
   ImgFftDirection direction;
+  const float *taper; /* NULL, or a factor for each kept result, in the back end's memory */
 } ImgFftPassParams;
 
 typedef struct ImgFftPass ImgFftPass;

@@ -50,6 +50,9 @@ run (ImgExec *exec, ImgFftPass *pass, const ImgComplex *in, ImgComplex *out, siz
     img_fft_tile_load (pass->tiles, lines,
         in + sheet * params->length * width + line * in_steps.across, in_steps, params->centre);
     img_fft_tile_transform (pass->tiles, lines, params->direction, scale);
+    if (params->taper)
+      img_fft_tile_taper (
+          pass->tiles, lines, params->taper, img_fft_wrap (params, params->first), params->kept);
     img_fft_tile_store (pass->tiles, lines,
         out + sheet * params->kept * width + line * out_steps.across, out_steps,
         img_fft_wrap (params, params->first), params->kept);

@@ -28,6 +28,10 @@ void img_fft_tile_load (
 void img_fft_tile_transform (
     const ImgFftTiles *tiles, size_t lines, ImgFftDirection direction, float scale);
 
+/* Multiplies `count` samples of each transformed line from `start` on, wrapping around. */
+void img_fft_tile_taper (
+    const ImgFftTiles *tiles, size_t lines, const float *taper, size_t start, size_t count);
+
 /* Copies out `count` samples of each transformed line from `start` on, wrapping around. */
 void img_fft_tile_store (const ImgFftTiles *tiles, size_t lines, ImgComplex *out, ImgFftSteps steps,
     size_t start, size_t count);

@@ -192,6 +192,29 @@ img_fft_tile_transform (
   }
 }
 
+IMG_VECTORISED static void
+taper_samples (ImgComplex *samples, const float *taper, size_t count)
+{
+#pragma omp simd
+  for (size_t i = 0; i < count; i++) {
+    samples[i].re *= taper[i];
+    samples[i].im *= taper[i];
+  }
+}
+
+void
+img_fft_tile_taper (
+    const ImgFftTiles *tiles, size_t lines, const float *taper, size_t start, size_t count)
+{
+  ImgComplex *line = own_tile (tiles);
+  size_t head = img_min_size (count, tiles->length - start);
+
+  for (size_t j = 0; j < lines; j++, line += tiles->pitch) {
+    taper_samples (line + start, taper, head);
+    taper_samples (line, taper + head, count - head);
+  }
+}
+
 void
 img_fft_tile_store (const ImgFftTiles *tiles, size_t lines, ImgComplex *out, ImgFftSteps steps,
     size_t start, size_t count)

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Gridding on the GPU. A warp sums one tile in its registers. Its lanes are shared out among the
- * images, so with 32 coils they all read the same window, and with fewer they take several samples
- * at once. Staged samples are [samples][lanes], with zeros for the images that a group lacks. */
+/* Gridding on the GPU, with a warp for each tile. */
 
-#include "kernels/num/complex.cuh"
-#include "kernels/num/nufft/gridding.h"
+#include "kernels/num/nufft/tilesums.cuh"
+
+#include <type_traits>
 
 constexpr unsigned WARPS = 8;
 constexpr unsigned THREADS = WARP * WARPS;
-constexpr unsigned TILE = IMG_GRID_TILE;
-constexpr unsigned TILE_CELLS = TILE * TILE;
 static_assert (IMG_GRID_MAX_GROUP == WARP && WARPS * TILE == WARP);
 
 #define PLAN const __grid_constant__ ImgGridding gridding
@@ -51,130 +48,14 @@ stage_samples (PLAN, const float2 *samples, unsigned count, unsigned shift, floa
   for (unsigned i = threadIdx.x; i < WARP * images; i += THREADS) {
     unsigned sample = i >> shift, image = i & (images - 1);
     if (first + sample < gridding.samples)
-      staged[(size_t{ ranks[sample] } << shift) + image] = turned[sample][image];
+      staged[staged_index (ranks[sample], image, shift)] = turned[sample][image];
   }
 }
-
-/* The warp starts to bring these into the cache. */
-template <typename Item>
-IMG_DEVICE void
-prefetch (const Item *first, const Item *end)
-{
-  constexpr unsigned LINE = 128 / sizeof (Item);
-
-  for (const Item *item = first + threadIdx.x % WARP * LINE; item < end; item += WARP * LINE)
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(item));
-}
-
-/* One lane's sums for the cells of a tile. There are 2^shift images. */
-struct TileSums {
-  unsigned shift;
-  float2 cells[TILE_CELLS] = {};
-
-  __device__ unsigned image () const
-  {
-    return threadIdx.x & ((1U << shift) - 1);
-  }
-  /* Which of the lanes that share its image this is. */
-  __device__ unsigned turn () const
-  {
-    return threadIdx.x % WARP >> shift;
-  }
-  __device__ unsigned turns () const
-  {
-    return WARP >> shift;
-  }
-
-  __device__ __forceinline__ void add (float2 value, float4 along_x, float4 along_y)
-  {
-    const float x[] = { along_x.x, along_x.y, along_x.z, along_x.w };
-    const float y[] = { along_y.x, along_y.y, along_y.z, along_y.w };
-
-#pragma unroll
-    for (unsigned row = 0; row < TILE; row++) {
-      float2 weighted = { value.x * y[row], value.y * y[row] };
-#pragma unroll
-      for (unsigned column = 0; column < TILE; column++) {
-        float2 &cell = cells[row * TILE + column];
-        cell = { fmaf (weighted.x, x[column], cell.x), fmaf (weighted.y, x[column], cell.y) };
-      }
-    }
-  }
-
-  /* Adds the same share of each of the tile's runs. Each lane looks up the ends of one. */
-  template <bool VOLUME>
-  __device__ __forceinline__ void add_runs (
-      const ImgGridding &gridding, unsigned tile, unsigned part, unsigned parts)
-  {
-    constexpr unsigned RUNS = VOLUME ? 4 * IMG_GRID_WIDTH : 4;
-    const uint32_t *bounds =
-        gridding.starts + img_grid_run_tile (&gridding, tile, threadIdx.x % WARP % RUNS);
-    unsigned length = bounds[1] - bounds[0], step = (length + parts - 1) / parts;
-    unsigned own_first = bounds[0] + min (part * step, length);
-    unsigned own_end = min (own_first + step, bounds[1]);
-    const auto *staged = reinterpret_cast<const float2 *> (gridding.staged) + image ();
-    const auto *windows = reinterpret_cast<const float4 *> (gridding.windows);
-
-#pragma unroll 1
-    for (unsigned run = 0; run < RUNS; run++) {
-      size_t first = __shfl_sync (ALL_LANES, own_first, run);
-      size_t end = __shfl_sync (ALL_LANES, own_end, run);
-      prefetch (gridding.staged + (first << shift), gridding.staged + (end << shift));
-      prefetch (gridding.windows + first, gridding.windows + end);
-    }
-#pragma unroll 1
-    for (unsigned run = 0; run < RUNS; run++) {
-      unsigned first = __shfl_sync (ALL_LANES, own_first, run);
-      unsigned end = __shfl_sync (ALL_LANES, own_end, run);
-
-      for (unsigned next = first + turn (); next < end; next += BATCH * turns ()) {
-        float2 values[BATCH];
-        float4 along_x[BATCH], along_y[BATCH];
-        float along_z[BATCH];
-
-#pragma unroll
-        for (unsigned i = 0; i < BATCH; i++) {
-          unsigned rank = min (next + i * turns (), end - 1);
-          values[i] = __ldg (staged + (rank << shift));
-          along_x[i] = __ldg (windows + (4 * rank + (run & 1)));
-          along_y[i] = __ldg (windows + (4 * rank + 2 + (run >> 1 & 1)));
-          along_z[i] = VOLUME ? __ldg (gridding.depths + (rank * IMG_GRID_WIDTH + (run >> 2))) : 1;
-        }
-#pragma unroll
-        for (unsigned i = 0; i < BATCH; i++) {
-          float weight = next + i * turns () < end ? along_z[i] : 0;
-          add ({ values[i].x * weight, values[i].y * weight }, along_x[i], along_y[i]);
-        }
-      }
-    }
-  }
-
-  __device__ __forceinline__ float2 *part_sums (const ImgGridding &gridding, size_t part) const
-  {
-    return reinterpret_cast<float2 *> (gridding.part_sums) + (part * TILE_CELLS << shift) +
-        image ();
-  }
-
-  /* Leaves each image's totals in its first lane. */
-  __device__ __forceinline__ void add_lanes ()
-  {
-    for (unsigned distance = WARP / 2; distance >> shift != 0; distance /= 2) {
-#pragma unroll
-      for (float2 &cell : cells) {
-        cell.x += __shfl_down_sync (ALL_LANES, cell.x, distance);
-        cell.y += __shfl_down_sync (ALL_LANES, cell.y, distance);
-      }
-    }
-  }
-
-  /* So many samples are loaded before any is used, to hide the wait for them. */
-  static constexpr unsigned BATCH = 3;
-};
 
 /* The first blocks sum the parts of crowded tiles, and the rest sum whole tiles, leaving the
  * crowded ones as zeros. A block's tiles lie side by side, so each of their rows is stored by one
- * warp. */
-template <bool VOLUME>
+ * warp. SHIFT is 0 for any that is less than MATRIX_SHIFT. */
+template <bool VOLUME, unsigned SHIFT>
 static __global__ void
 __launch_bounds__ (THREADS, 3) sum_tiles (PLAN, float2 *grids, unsigned count, unsigned shift)
 {
@@ -188,21 +69,21 @@ __launch_bounds__ (THREADS, 3) sum_tiles (PLAN, float2 *grids, unsigned count, u
   if (item < (takes_parts ? gridding.parts : gridding.tiles)) {
     unsigned tile = takes_parts ? gridding.part_tiles[item] : item;
     unsigned first = gridding.first_parts[tile], parts = gridding.first_parts[tile + 1] - first;
-    TileSums sums = { shift };
+    std::conditional_t<SHIFT == 0, LaneSums, MatrixSums<SHIFT>> sums (shift);
+    auto *part =
+        reinterpret_cast<float2 *> (gridding.part_sums) + (size_t{ item } * TILE_CELLS << shift);
 
     if (takes_parts || parts == 0)
-      sums.add_runs<VOLUME> (gridding, tile, takes_parts ? item - first : 0, max (parts, 1U));
-    sums.add_lanes ();
-    if (sums.turn () == 0 && takes_parts) {
-      float2 *out = sums.part_sums (gridding, item);
-#pragma unroll
-      for (unsigned i = 0; i < TILE_CELLS; i++)
-        out[i << shift] = sums.cells[i];
-    } else if (sums.turn () == 0) {
-#pragma unroll
-      for (unsigned i = 0; i < TILE_CELLS; i++)
-        rows[lane][i / TILE * WARP + warp * TILE + i % TILE] = sums.cells[i];
-    }
+      sums.add_runs (
+          gridding, Run<VOLUME> (gridding, tile, takes_parts ? item - first : 0, max (parts, 1U)));
+    if (takes_parts)
+      sums.finish ([&] (unsigned image, unsigned cell, float2 sum) {
+        part[image * TILE_CELLS + cell] = sum;
+      });
+    else
+      sums.finish ([&] (unsigned image, unsigned cell, float2 sum) {
+        rows[image][cell / TILE * WARP + warp * TILE + cell % TILE] = sum;
+      });
   }
   if (takes_parts)
     return;
@@ -223,8 +104,7 @@ join_parts (PLAN, float2 *grids, unsigned shift)
 {
   const unsigned tile = gridding.part_tiles[blockIdx.x], end = gridding.first_parts[tile + 1];
   const unsigned image = threadIdx.x / TILE_CELLS, cell = threadIdx.x % TILE_CELLS;
-  const auto *sums =
-      reinterpret_cast<const float2 *> (gridding.part_sums) + (cell << shift) + image;
+  const auto *sums = reinterpret_cast<const float2 *> (gridding.part_sums) + threadIdx.x;
   float2 total = {};
 
   if (gridding.first_parts[tile] != blockIdx.x)
@@ -254,18 +134,16 @@ divide_shares (PLAN, const ImgComplex *grid)
 }
 
 static __global__ void
-taper_images (PLAN, const ImgComplex *images, float2 *out, bool pad)
+pad_images (PLAN, const ImgComplex *images, ImgComplex *grids)
 {
-  const uint32_t *size = pad ? gridding.grid : gridding.size;
-  unsigned count = pad ? gridding.cells : gridding.pixels;
+  const uint32_t *size = gridding.grid;
   unsigned index = thread_index (), row = index / size[0];
   size_t image = blockIdx.y;
 
-  if (index < count) {
-    ImgComplex value = img_grid_taper (&gridding, images + image * gridding.pixels, index % size[0],
-        row % size[1], row / size[1], pad);
-    out[image * count + index] = { value.re, value.im };
-  }
+  if (index < gridding.cells)
+    img_store (grids + image * gridding.cells + index,
+        img_grid_pad (&gridding, images + image * gridding.pixels, index % size[0], row % size[1],
+            row / size[1]));
 }
 
 static __global__ void
@@ -309,14 +187,24 @@ stage (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *samples, un
       reinterpret_cast<const float2 *> (samples), count, shift_for (count), share_scale);
 }
 
+template <bool VOLUME>
+static auto
+choose_sum (unsigned shift)
+{
+  return shift == 5 ? sum_tiles<VOLUME, 5>
+      : shift == 4  ? sum_tiles<VOLUME, 4>
+      : shift == 3  ? sum_tiles<VOLUME, 3>
+                    : sum_tiles<VOLUME, 0>;
+}
+
 static bool
 spread (ImgExec *exec, const ImgGridding *gridding, ImgComplex *grids, unsigned count)
 {
   const size_t warps = img_round_up (gridding->parts, WARPS) + gridding->tiles;
   auto *cells = reinterpret_cast<float2 *> (grids);
+  auto kernel = (gridding->depth > 1 ? choose_sum<true> : choose_sum<false>) (shift_for (count));
 
-  if (!launch (exec, gridding->depth > 1 ? sum_tiles<true> : sum_tiles<false>, warps * WARP, 1,
-          *gridding, cells, count, shift_for (count)))
+  if (!launch (exec, kernel, warps * WARP, 1, *gridding, cells, count, shift_for (count)))
     return false;
   if (gridding->parts > 0)
     join_parts<<<gridding->parts, count * TILE_CELLS, 0, img_stream (exec)>>> (
@@ -338,11 +226,10 @@ refine_shares (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *gri
 }
 
 static bool
-taper (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images, ImgComplex *out,
-    unsigned count, bool pad)
+pad (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images, ImgComplex *grids,
+    unsigned count)
 {
-  return launch (exec, taper_images, pad ? gridding->cells : gridding->pixels, count, *gridding,
-      images, reinterpret_cast<float2 *> (out), pad);
+  return launch (exec, pad_images, gridding->cells, count, *gridding, images, grids);
 }
 
 static bool
@@ -353,4 +240,4 @@ sample_point (ImgExec *exec, const ImgGridding *gridding, const int pixel[3], Im
 }
 
 const ImgGriddingTable img_gridding_cuda = { tabulate, stage, spread, interpolate, refine_shares,
-  taper, sample_point };
+  pad, sample_point };

@@ -65,9 +65,9 @@ typedef struct {
   /* Divides each share by the grid's value at its sample, or with no grid sets it to 1. The shares
    * are then staged, as the samples of one image. */
   bool (*refine_shares) (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *grid);
-  /* Applies the tapers. With `pad`, `out` is the grids; otherwise it may be `images`. */
-  bool (*taper) (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images,
-      ImgComplex *out, unsigned count, bool pad);
+  /* Applies the tapers, and pads the images with zeros. */
+  bool (*pad) (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images,
+      ImgComplex *grids, unsigned count);
   bool (*sample_point) (
       ImgExec *exec, const ImgGridding *gridding, const int pixel[3], ImgComplex *samples);
 } ImgGriddingTable;
@@ -179,20 +179,18 @@ img_grid_refine_share (const ImgGridding *gridding, const ImgComplex *grid, uint
   gridding->staged[rank] = img_complex (share, 0);
 }
 
-/* One value of the tapered image, at an index of the grid if it is padded, or else of the image. */
+/* One cell of the tapered and padded image. */
 IMG_INLINE ImgComplex
-img_grid_taper (const ImgGridding *gridding, const ImgComplex *image, uint32_t x, uint32_t y,
-    uint32_t z, bool pad)
+img_grid_pad (
+    const ImgGridding *gridding, const ImgComplex *image, uint32_t x, uint32_t y, uint32_t z)
 {
   const uint32_t *size = gridding->size;
 
-  if (pad) {
-    x -= gridding->grid[0] / 2 - size[0] / 2;
-    y -= gridding->grid[1] / 2 - size[1] / 2;
-    z -= gridding->grid[2] / 2 - size[2] / 2;
-    if (x >= size[0] || y >= size[1] || z >= size[2])
-      return img_complex (0, 0);
-  }
+  x -= gridding->grid[0] / 2 - size[0] / 2;
+  y -= gridding->grid[1] / 2 - size[1] / 2;
+  z -= gridding->grid[2] / 2 - size[2] / 2;
+  if (x >= size[0] || y >= size[1] || z >= size[2])
+    return img_complex (0, 0);
   float factor = gridding->tapers[0][x] * (gridding->tapers[1][y] * gridding->tapers[2][z]);
   ImgComplex value = image[(z * size[1] + y) * size[0] + x];
   return img_complex (value.re * factor, value.im * factor);

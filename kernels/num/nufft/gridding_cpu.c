@@ -143,10 +143,10 @@ refine_shares (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *gri
 }
 
 static bool
-taper (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images, ImgComplex *out,
-    unsigned count, bool pad)
+pad (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images, ImgComplex *grids,
+    unsigned count)
 {
-  const uint32_t *size = pad ? gridding->grid : gridding->size;
+  const uint32_t *size = gridding->grid;
   const size_t rows = (size_t) size[1] * size[2];
 
 #pragma omp parallel for schedule(static)
@@ -155,7 +155,7 @@ taper (ImgExec *exec, const ImgGridding *gridding, const ImgComplex *images, Img
     const uint32_t y = row % size[1], z = row / size[1] % size[2];
 
     for (uint32_t x = 0; x < size[0]; x++)
-      out[row * size[0] + x] = img_grid_taper (gridding, image, x, y, z, pad);
+      grids[row * size[0] + x] = img_grid_pad (gridding, image, x, y, z);
   }
   return true;
 }
@@ -172,4 +172,4 @@ sample_point (ImgExec *exec, const ImgGridding *gridding, const int pixel[3], Im
 }
 
 const ImgGriddingTable img_gridding_cpu = { tabulate, stage, spread, interpolate, refine_shares,
-  taper, sample_point };
+  pad, sample_point };

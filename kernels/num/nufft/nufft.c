@@ -62,7 +62,8 @@ plan_fft (ImgExec *exec, const ImgNufft *nufft, ImgFftDirection direction)
   ImgFftParams params = { .entries = nufft->group, .direction = direction, .centered = true };
 
   for (int axis = gridding->depth > 1 ? 2 : 1; axis >= 0; axis--)
-    params.axes[params.rank++] = (ImgFftAxis){ gridding->grid[axis], kept[axis], 1 };
+    params.axes[params.rank++] = (ImgFftAxis){ gridding->grid[axis], kept[axis], 1,
+      direction == IMG_FFT_INVERSE ? gridding->tapers[axis] : NULL };
   return img_fft_create (exec, &params);
 }
 
@@ -273,8 +274,7 @@ img_nufft_forward (
   for (size_t first = 0; first < count && !img_cancelled (exec); first += nufft->group) {
     const unsigned group = (unsigned) img_min_size (count - first, nufft->group);
 
-    if (!table->taper (
-            exec, gridding, images + first * gridding->pixels, nufft->grids, group, true) ||
+    if (!table->pad (exec, gridding, images + first * gridding->pixels, nufft->grids, group) ||
         !img_fft_run (exec, nufft->to_kspace, nufft->grids, nufft->grids, group) ||
         !table->interpolate (
             exec, gridding, nufft->grids, samples + first * gridding->samples, group))
@@ -296,8 +296,7 @@ grid_and_transform (ImgExec *exec, ImgNufft *nufft, const ImgComplex *samples, I
 
     if (!table->stage (exec, gridding, samples + first * gridding->samples, group, share_scale) ||
         !table->spread (exec, gridding, nufft->grids, group) ||
-        !img_fft_run (exec, nufft->to_image, nufft->grids, out, group) ||
-        !table->taper (exec, gridding, out, out, group, false))
+        !img_fft_run (exec, nufft->to_image, nufft->grids, out, group))
       return false;
   }
   return true;
