@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reference import mri
-from support.launching import collect, error_of, launch, relative_error
+from support.launching import collect, error_of, launch, relative_error, save
 
 LIMIT = 1e-5
 INVERSE = "cudafft direction=inverse"
@@ -82,6 +82,35 @@ def test_plain_numpy_maps_take_their_axes_from_the_stream(
     line = f"arrayfilesrc location=data.npy axes={axes} ! cudacoilprod maps=maps.npy"
     result = collect(f"{line} map-set={chosen or 0}", tmp_path)
     assert relative_error(result, data * (maps[chosen] if chosen else maps)) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape", "kept", "mode"),
+    [
+        ("frame:coil:y:x", (7, 8, 320, 320), (320, 320), "adjoint"),
+        ("slice:coil:y:x", (6, 16, 256, 256), (251, 99), "adjoint"),
+        ("frame:coil:y:x", (3, 8, 640, 372), (527, 320), "rss"),
+        ("frame:coil:z:y:x", (2, 6, 7, 256, 320), (7, 250, 320), "adjoint"),
+    ],
+)
+def test_batches_that_take_one_trip_on_the_gpu(tmp_path, axes, shape, kept, mode):
+    random = np.random.default_rng(1)
+    own_maps = axes.startswith("slice")
+    data, maps = (
+        random.standard_normal((*size, 2), np.float32).view("c8")[..., 0]
+        for size in (shape, (*shape[not own_maps : 2], *kept))
+    )
+    line = f"arrayfilesrc location={save(tmp_path / 'k.npy', data, axes)}"
+    line += f" ! cudacoilsum kspace=true mode={mode} y-recon={kept[-2]} x-recon={kept[-1]}"
+    if mode == "adjoint":
+        line += f" maps={save(tmp_path / 'maps.npy', maps, axes.removeprefix('frame:'))}"
+
+    space = tuple(range(2, len(shape)))
+    images = np.fft.ifftn(np.fft.ifftshift(data.astype("c16"), space), axes=space, norm="ortho")
+    for axis, count in zip(space, kept, strict=True):
+        images = images.take(np.arange(count) - count // 2, axis)
+    truth = (images * maps.conj()).sum(1) if mode == "adjoint" else np.linalg.norm(images, axis=1)
+    assert relative_error(collect(line, tmp_path), truth) < LIMIT
 
 
 BART_SCRIPT = """

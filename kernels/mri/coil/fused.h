@@ -18,6 +18,6 @@ typedef struct {
       const ImgComplex *in, void *out);
 } ImgCoilFusedTable;
 
-extern const ImgCoilFusedTable img_coil_rows_cuda, img_coil_planes_cuda;
+extern const ImgCoilFusedTable img_coil_rows_cuda, img_coil_planes_cuda, img_coil_ring_cuda;
 
 IMG_END_DECLS

@@ -26,9 +26,10 @@ static bool
 fuse (ImgExec *exec, ImgCoilKspace *plan, ImgFftParams *rest)
 {
 #if IMG_HAVE_CUDA
-  static const ImgCoilFusedTable *const tables[] = { &img_coil_planes_cuda, &img_coil_rows_cuda };
+  static const ImgCoilFusedTable *const tables[] = { &img_coil_planes_cuda, &img_coil_ring_cuda,
+    &img_coil_rows_cuda };
 
-  for (size_t i = 0; i < 2 && exec->backend == IMG_BACKEND_CUDA && !plan->fused; i++) {
+  for (size_t i = 0; i < 3 && exec->backend == IMG_BACKEND_CUDA && !plan->fused; i++) {
     int left = rest->rank - tables[i]->rank;
     if (left < 0)
       continue;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* From k-space to the coil sum in one trip through memory, for the usual square matrices.
+/* From k-space to the coil sum in one trip through memory, for small square matrices.
  *
  * A team of blocks takes one plane through coil after coil. Each block transforms a strip of the
  * columns into the team's scratch, which is small enough to stay in the second cache. It then
@@ -186,8 +186,8 @@ struct Kernel {
 };
 
 /* The radices are those that img_fft_stages_init() picks. */
-static const Kernel kernels[] = { Square<16, 8, 8> (), Square<16, 12, 16> (), Square<16, 16, 16> (),
-  Square<20, 16, 16> () };
+static const Kernel kernels[] = { Square<16, 8, 8> (), Square<16, 12, 16> (),
+  Square<16, 16, 16> () };
 
 static const Kernel *
 find_kernel (size_t side)

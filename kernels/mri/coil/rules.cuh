@@ -28,7 +28,7 @@ add_coil (float2 sum, float2 value, float2 weight)
 IMG_DEVICE float
 finish_rss (float2 sum)
 {
-  return isinf (sum.x) ? sqrtf (sum.y) / RSS_SHRINK : sqrtf (sum.x);
+  return sqrtf (isinf (sum.x) ? sum.y : sum.x) * (isinf (sum.x) ? 1 / RSS_SHRINK : 1);
 }
 
 /* Results are stored as a stream, like the samples are read, or they would fill the second cache.

@@ -4,24 +4,10 @@
 
 #include "kernels/num/fft/stages.cuh"
 
-/* The most even split keeps the most threads busy in both stages. 0 if there is none. */
-static int
-choose_second_radix (size_t length)
-{
-  size_t best = 0;
-  for (size_t second = 1; second <= MAX_SECOND_RADIX && second * second <= length; second++) {
-    if (length % second == 0 && is_among (SecondRadices (), second) &&
-        (is_among (LightRadices (), length / second) ||
-            is_among (HeavyRadices (), length / second)))
-      best = second;
-  }
-  return static_cast<int> (best);
-}
-
 bool
 img_fft_stages_fit (size_t length)
 {
-  return choose_second_radix (length) != 0;
+  return img_fft_second_radix (length) != 0;
 }
 
 bool
@@ -29,7 +15,7 @@ img_fft_stages_init (ImgExec *exec, ImgFftStages *stages, const ImgFftPassParams
 {
   int length = static_cast<int> (params->length);
   int centre = static_cast<int> (params->centre);
-  stages->second_radix = choose_second_radix (params->length);
+  stages->second_radix = img_fft_second_radix (params->length);
   stages->first_radix = length / stages->second_radix;
   stages->pitch = img_fft_stages_pitch (stages->first_radix, stages->second_radix);
   stages->heavy = is_among (HeavyRadices (), stages->first_radix);

@@ -54,6 +54,20 @@ is_among (Radices<RADICES...>, size_t radix)
   return ((radix == RADICES) || ...);
 }
 
+/* The most even split keeps the most threads busy in both stages. 0 if there is none. */
+constexpr int
+img_fft_second_radix (size_t length)
+{
+  size_t best = 0;
+  for (size_t second = 1; second <= MAX_SECOND_RADIX && second * second <= length; second++) {
+    if (length % second == 0 && is_among (SecondRadices (), second) &&
+        (is_among (LightRadices (), length / second) ||
+            is_among (HeavyRadices (), length / second)))
+      best = second;
+  }
+  return static_cast<int> (best);
+}
+
 constexpr int
 img_fft_stages_pitch (int first_radix, int second_radix)
 {
