@@ -15,13 +15,23 @@ batch_blocks (size_t elements, size_t entries)
   return dim3 (img_div_up (elements, BATCH_THREADS), entries);
 }
 
-/* Every kernel that may be recorded calls this first, in all its threads. In a graph it may start
- * while the one before it drains, and here it waits for that one's results. */
+/* Every kernel that may be recorded calls this before it writes anything. In a graph it may start
+ * while the one before it runs, and here it waits for that one's results. */
 IMG_DEVICE void
 await_turn ()
 {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize ();
+#endif
+}
+
+/* Lets the next kernel of a graph start now, and run up to its await_turn(). A kernel that writes
+ * anything calls this only after its own wait, so the next may at once read all that is older. */
+IMG_DEVICE void
+admit_next ()
+{
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion ();
 #endif
 }
 

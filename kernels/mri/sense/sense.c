@@ -31,6 +31,7 @@ struct ImgSense {
   const ImgSenseTable *table;
   ImgSenseOperator *op;
   ImgSolver *solver;
+  ImgSparsity sparsity; /* unless the regulariser is L2 */
   void *recording; /* of iterate(), if the back end and the operator allow */
   ImgNoiseCovariance *noise; /* NULL unless lambda comes from it */
   ImgCoilKspace *kspace; /* NULL with gains */
@@ -116,6 +117,17 @@ plan_image_fft (ImgExec *exec, const ImgSenseOperator *op, ImgFftDirection direc
 }
 
 static bool
+plan_sparsity (ImgExec *exec, ImgSense *self)
+{
+  const ImgSenseAxis *axes = self->op->grid.axes;
+  const bool is_wavelet = self->params.regulariser == IMG_SENSE_WAVELET;
+
+  self->sparsity = (ImgSparsity){ is_wavelet ? IMG_SPARSE_WAVELETS : IMG_SPARSE_DIFFERENCES,
+    { axes[0].mapped, axes[1].mapped, axes[2].mapped }, (float) self->params.lambda };
+  return img_solver_plan_sparsity (exec, self->solver, &self->sparsity);
+}
+
+static bool
 do_step (ImgQueue *queue, const ImgSense *self, ImgSenseJob job)
 {
   job.op = *self->op;
@@ -128,7 +140,6 @@ iterate (ImgQueue *queue, void *data)
 {
   const ImgSense *self = data;
   const ImgSenseParams *params = &self->params;
-  const ImgSenseAxis *axes = self->op->grid.axes;
   ImgSolver *solver = self->solver;
 
   if (self->noise &&
@@ -138,14 +149,11 @@ iterate (ImgQueue *queue, void *data)
   if (params->regulariser == IMG_SENSE_L2)
     return img_solver_conjugate_gradients (queue, solver, params->iterations);
 
-  const ImgSparsity sparsity = { params->regulariser == IMG_SENSE_WAVELET ? IMG_SPARSE_WAVELETS
-                                                                          : IMG_SPARSE_DIFFERENCES,
-    { axes[0].mapped, axes[1].mapped, axes[2].mapped }, (float) params->lambda };
   const bool has_norm = params->gains
       ? img_solver_conjugate_gradients (queue, solver, WARM_UP_STEPS) &&
           img_solver_estimate_norm (queue, solver)
       : do_step (queue, self, (ImgSenseJob){ IMG_SENSE_BOUND });
-  return has_norm && img_solver_fista (queue, solver, &sparsity, params->iterations);
+  return has_norm && img_solver_fista (queue, solver, &self->sparsity, params->iterations);
 }
 
 /* Imposes the phase of the middle of k-space and the samples in turn (POCS). */
@@ -192,7 +200,7 @@ img_sense_create (ImgExec *exec, const ImgSenseParams *params)
   self->solver = self->op
       ? img_solver_create (exec, &self->op->base, !is_l2 || params->partial_fourier)
       : NULL;
-  if (!self->solver)
+  if (!self->solver || (!is_l2 && !plan_sparsity (exec, self)))
     return NULL;
 
   if (params->regulariser == IMG_SENSE_TIME_TV)

@@ -7,6 +7,7 @@
 
 #include "kernels/mri/coil/rules.cuh"
 #include "kernels/mri/sense/normal.cuh"
+#include "kernels/num/fft/opaque.cuh"
 #include "kernels/num/fft/stages.cuh"
 
 #include <algorithm>
@@ -41,15 +42,6 @@ template <int FIRST, int SECOND, unsigned RESIDENT> struct OneLength {
 struct SenseSweeps {
   ImgFftStages stages[IMG_SENSE_AXES];
 };
-
-/* Hides that a value is the same for every coil. The compiler would otherwise work out all that
- * follows from it ahead of the loop, for every radix, and run out of registers. */
-IMG_DEVICE unsigned
-opaque (unsigned value)
-{
-  asm volatile("" : "+r"(value));
-  return value;
-}
 
 /* Visits every `radix`th sample of a line in global memory, from sample `first` on. No sample is
  * read after it was written in the same kernel. */
@@ -205,6 +197,68 @@ template <typename Length> struct LineShare {
     });
   }
 
+  /* The only sweep of most 2D scans, for one length that is mapped throughout. A coil's weights
+   * stay in registers, and the first coil's arrive while the kernel ahead is still running. */
+  __device__ __forceinline__ void sweep_alone (const SenseOperands &operands, const float2 *image,
+      const float2 *maps, float2 *out, unsigned acquired, bool in_kspace) const
+  {
+    constexpr int A = Length::A, B = Length::B;
+    __shared__ float2 factors[A][B];
+    const bool in_image = in_kspace && thread < B;
+    const unsigned step = B * pixel_step * sizeof (float2);
+    float2 *row = exchange + thread * (A | 1), weights[A], values[A], sums[A] = {};
+    const auto load = [&] (float2 (&to)[A], const float2 *from) {
+      from += thread * pixel_step;
+#pragma unroll
+      for (int a = 0; a < A; a++, from = stepped (from, step, 1))
+        to[a] = __ldca (from);
+    };
+
+    for (int i = threadIdx.y * blockDim.x + threadIdx.x; i < A * B; i += blockDim.x * blockDim.y)
+      factors[i / B][i % B] = stages.factors[i / B * FACTOR_PITCH + i % B];
+    if (in_image)
+      load (weights, maps + blockIdx.y * operands.grid.pixels);
+    __syncthreads ();
+    await_turn ();
+    admit_next ();
+
+    const bool active = operands.active[blockIdx.z];
+    for (unsigned coil = blockIdx.y; coil < operands.coils;) {
+      if (in_image) {
+        load (values, image);
+#pragma unroll
+        for (int a = 0; a < A; a++)
+          values[a] = conjugate (weights[a]) * values[a];
+        dft (values);
+#pragma unroll
+        for (int j = 0; j < A; j++)
+          row[j] = values[j] * factors[j][thread];
+      }
+      __syncthreads ();
+      if (!active)
+        return;
+      if (in_kspace)
+        turn ({ true, true }, nullptr, acquired, nullptr);
+      __syncthreads ();
+      coil += operands.shares;
+      if (in_image) {
+#pragma unroll
+        for (int j = 0; j < A; j++)
+          values[j] = row[j] * factors[j][thread];
+        dft (values);
+#pragma unroll
+        for (int a = 0; a < A; a++)
+          sums[a] = add_coil<IMG_COIL_WEIGHTED> (sums[a], conjugate (values[a]), weights[a]);
+        if (coil < operands.coils)
+          load (weights, maps + coil * operands.grid.pixels);
+      }
+    }
+    out += thread * pixel_step;
+#pragma unroll
+    for (int a = 0; a < A && in_image; a++, out = stepped (out, step, 1))
+      __stcg (out, sums[a]);
+  }
+
   __device__ __forceinline__ void store (float2 *image, const Sums &sums) const
   {
     Walk to (image, thread, stages.second_radix, pixel_step);
@@ -221,13 +275,17 @@ static __global__ void
 __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
     const __grid_constant__ SenseOperands operands, ImgFftStages stages, int axis, bool back)
 {
-  await_turn ();
   extern __shared__ float2 exchange[];
   const ImgSenseGrid &grid = operands.grid;
   const ImgSenseEntry &entry = operands.entries[blockIdx.z];
   ImgSenseSweep sweep = img_sense_sweep (&grid, img_sense_swept_axes (entry.varying), axis, back);
-  if (!operands.active[blockIdx.z] || !(sweep.forward || sweep.inverse))
+  /* An idle sweep keeps one block, so that it does not end before the kernel ahead of it. */
+  if (!(sweep.forward || sweep.inverse)) {
+    admit_next ();
+    if (blockIdx.x == 0 && blockIdx.y == 0)
+      await_turn ();
     return;
+  }
 
   if constexpr (Length::A != 0)
     stages.first_radix = Length::A, stages.second_radix = Length::B;
@@ -251,8 +309,18 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
   const float2 *image = sweep.outermost ? operands.in + blockIdx.z * grid.pixels + pixel : nullptr;
   const auto *maps = reinterpret_cast<const float2 *> (entry.weights);
   const float *gains = !operands.patterns && sweep.forward ? entry.gains + sample : nullptr;
+  float2 *out = operands.sums + (blockIdx.z * operands.shares + blockIdx.y) * grid.pixels + pixel;
+
+  if constexpr (Length::A != 0 && Length::A <= MAX_LIGHT_RADIX) {
+    if (image && sweep.forward && sweep.inverse && !gains && mapped == Length::A * Length::B)
+      return share.sweep_alone (operands, image, maps + pixel, out, acquired, in_kspace);
+  }
+
   typename LineShare<Length>::Sums sums = {};
 
+  await_turn ();
+  if (!operands.active[blockIdx.z])
+    return;
   for (unsigned coil = blockIdx.y; coil < operands.coils; coil += operands.shares) {
     const float2 *weights = image ? maps + coil * grid.pixels + pixel : nullptr;
     float2 *samples = operands.coil_images +
@@ -268,8 +336,7 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
       share.leave (samples, weights, sums);
   }
   if (in_image && sweep.inverse && sweep.outermost)
-    share.store (
-        operands.sums + (blockIdx.z * operands.shares + blockIdx.y) * grid.pixels + pixel, sums);
+    share.store (out, sums);
 }
 
 bool

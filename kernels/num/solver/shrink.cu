@@ -8,18 +8,35 @@
 namespace
 {
 
-/* One for each of the finest level's coefficients. */
-constexpr int WAVELET_THREADS = (IMG_WAVELET_SIDE_1 * IMG_WAVELET_SIDE_1 + WARP - 1) / WARP * WARP;
 constexpr int DIFFERENCE_THREADS = 128;
 
 __global__ void
-__launch_bounds__ (WAVELET_THREADS, 1) shrink_tiles (const __grid_constant__ ImgShrink job)
+__launch_bounds__ (IMG_WAVELET_THREADS, 4) split_patches (const __grid_constant__ ImgShrink job)
 {
-  await_turn ();
-  __shared__ ImgWaveletTile tile;
+  __shared__ ImgWaveletPatch patch;
+  const bool active = job.vectors.active[blockIdx.y];
+  const float step = img_vectors_step_size (&job.vectors, blockIdx.y);
+  const float gain = img_shrink_gain (&job, blockIdx.y);
+  const ImgWaveletPlace place = img_wavelet_place_patch (&job, blockIdx.y, blockIdx.x, &patch);
 
-  if (job.vectors.active[blockIdx.y])
-    img_wavelet_shrink_tile (&job, blockIdx.y, blockIdx.x, &tile);
+  await_turn ();
+  admit_next ();
+  if (active)
+    img_wavelet_split_patch (&job, blockIdx.y, place, step, gain, &patch);
+}
+
+__global__ void
+__launch_bounds__ (IMG_WAVELET_THREADS, 3) shrink_tiles (const __grid_constant__ ImgShrink job)
+{
+  __shared__ ImgWaveletTile tile;
+  const bool active = job.vectors.active[blockIdx.y];
+  const float gain = img_shrink_gain (&job, blockIdx.y);
+  const ImgWaveletPlace place = img_wavelet_place_tile (&job, blockIdx.y, blockIdx.x, &tile);
+
+  await_turn ();
+  admit_next ();
+  if (active)
+    img_wavelet_shrink_tile (&job, blockIdx.y, place, gain, &tile);
 }
 
 /* A thread takes one pixel through the frames, once. Each sweep follows a frame behind the one
@@ -75,9 +92,12 @@ __launch_bounds__ (DIFFERENCE_THREADS)
 bool
 shrink_wavelets (ImgQueue *queue, const ImgShrink *job)
 {
-  const dim3 blocks (img_wavelet_count_tiles (&job->planes), job->vectors.entries);
+  const auto add = [&] (auto kernel, int side) {
+    const dim3 blocks (img_wavelet_count_squares (&job->planes, side), job->vectors.entries);
+    return img_enqueue (queue, kernel, blocks, IMG_WAVELET_THREADS, 0, *job);
+  };
 
-  return img_enqueue (queue, shrink_tiles, blocks, WAVELET_THREADS, 0, *job);
+  return add (split_patches, IMG_WAVELET_PATCH) && add (shrink_tiles, IMG_WAVELET_TILE);
 }
 
 bool

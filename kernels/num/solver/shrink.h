@@ -4,7 +4,8 @@
  * |x - v|^2 / 2 + threshold |T x|_1. They also extrapolate to the next p.
  *
  * Wavelets are Daubechies' with four taps, orthonormal and periodic, over three levels of a plane
- * that is padded with zeros to whole cells. A tile goes down all the levels and up again in fast
+ * that is padded with zeros to whole cells. One pass takes a patch through the descent and the
+ * finest level. In another, a tile goes down the other levels and all the way up again in fast
  * memory, together with the margin that it depends on.
  *
  * Differences are solved for in the dual: x[t] = v[t] + d[t] - d[t - 1], with |d| at most the
@@ -16,9 +17,12 @@
 IMG_BEGIN_DECLS
 
 #define IMG_WAVELET_CELL 8 /* the pixels from one coarsest wavelet to the next */
+#define IMG_WAVELET_MAX_PIXELS (1 << 29) /* of an entry */
 #ifdef __CUDACC__
+#define IMG_WAVELET_PATCH 16
 #define IMG_WAVELET_TILE 32
 #else
+#define IMG_WAVELET_PATCH 64
 #define IMG_WAVELET_TILE 64
 #endif
 /* The sweeps over all d but the last. That one closes the cycle, and is set once, before them. */
@@ -38,14 +42,22 @@ typedef struct {
   ImgVectors vectors;
   float lambda, momentum;
   ImgWaveletPlanes planes;
+  ImgComplex *bands; /* of the finest level: [entries][planes][4][padded / 2][padded / 2] */
 } ImgShrink;
 
 typedef struct {
+  /* This makes the descent itself, and the other follows descend(). */
   bool (*wavelets) (ImgQueue *queue, const ImgShrink *job);
   bool (*differences) (ImgQueue *queue, const ImgShrink *job);
 } ImgShrinkTable;
 
 extern const ImgShrinkTable img_shrink_cpu, img_shrink_cuda;
+
+IMG_INLINE int
+img_wavelet_padded (int size)
+{
+  return (size + IMG_WAVELET_CELL - 1) / IMG_WAVELET_CELL * IMG_WAVELET_CELL;
+}
 
 /* One over the threshold. Values are scaled by it before they are squared. */
 IMG_INLINE float

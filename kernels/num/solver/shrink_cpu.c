@@ -7,22 +7,41 @@
 #define RUN 256 /* pixels, which go through all the frames together */
 
 IMG_VECTORISED static void
+split_patch (ImgShrink job, size_t entry, unsigned number)
+{
+  ImgWaveletPatch patch;
+
+  job.vectors.shares = 1; /* as a constant */
+  img_wavelet_split_patch (&job, entry, img_wavelet_place_patch (&job, entry, number, &patch),
+      img_vectors_step_size (&job.vectors, entry), img_shrink_gain (&job, entry), &patch);
+}
+
+IMG_VECTORISED static void
 shrink_tile (ImgShrink job, size_t entry, unsigned number)
 {
   ImgWaveletTile tile;
 
-  img_wavelet_shrink_tile (&job, entry, number, &tile);
+  img_wavelet_shrink_tile (&job, entry, img_wavelet_place_tile (&job, entry, number, &tile),
+      img_shrink_gain (&job, entry), &tile);
+}
+
+static void
+do_squares (const ImgShrink *job, int side, void (*work) (ImgShrink, size_t, unsigned))
+{
+  const size_t squares = img_wavelet_count_squares (&job->planes, side);
+  const size_t all = squares * job->vectors.entries;
+
+#pragma omp parallel for schedule(dynamic) if (all > 1)
+  for (size_t i = 0; i < all; i++)
+    if (job->vectors.active[i / squares])
+      work (*job, i / squares, i % squares);
 }
 
 static bool
 shrink_wavelets (ImgQueue *queue, const ImgShrink *job)
 {
-  const size_t tiles = img_wavelet_count_tiles (&job->planes), all = tiles * job->vectors.entries;
-
-#pragma omp parallel for schedule(dynamic) if (all > 1)
-  for (size_t i = 0; i < all; i++)
-    if (job->vectors.active[i / tiles])
-      shrink_tile (*job, i / tiles, i % tiles);
+  do_squares (job, IMG_WAVELET_PATCH, split_patch);
+  do_squares (job, IMG_WAVELET_TILE, shrink_tile);
   return true;
 }
 

@@ -96,6 +96,29 @@ choose_planes (const size_t *sizes, int step)
 }
 
 bool
+img_solver_plan_sparsity (ImgExec *exec, const ImgSolver *self, ImgSparsity *sparsity)
+{
+  size_t most = 0;
+
+  if (sparsity->kind != IMG_SPARSE_WAVELETS)
+    return true;
+  if (self->vectors.length > IMG_WAVELET_MAX_PIXELS)
+    return img_fail (exec, IMG_ERROR_SETTINGS,
+        "The image has %zu pixels, but wavelets take at most %d", self->vectors.length,
+        IMG_WAVELET_MAX_PIXELS);
+  for (int step = 0; step < 3; step++) {
+    const ImgWaveletPlanes planes = choose_planes (sparsity->sizes, step);
+    const size_t padded = planes.count * img_wavelet_padded (planes.axes[0].size) *
+        img_wavelet_padded (planes.axes[1].size);
+
+    most = padded > most ? padded : most;
+  }
+  sparsity->bands =
+      img_alloc (exec, self->vectors.entries, most * sizeof (ImgComplex), "the wavelets");
+  return sparsity->bands != NULL;
+}
+
+bool
 img_solver_fista (ImgQueue *queue, ImgSolver *self, const ImgSparsity *sparsity, int iterations)
 {
   const ImgShrinkTable *shrink = IMG_TABLE (img_shrink, queue->exec);
@@ -105,11 +128,12 @@ img_solver_fista (ImgQueue *queue, ImgSolver *self, const ImgSparsity *sparsity,
   for (int done = 0; going && done < iterations; done++) {
     const double next = (1 + sqrt (1 + 4 * t * t)) / 2;
     const ImgShrink job = { self->vectors, sparsity->lambda, (float) ((t - 1) / next),
-      choose_planes (sparsity->sizes, done) };
+      choose_planes (sparsity->sizes, done), sparsity->bands };
 
-    going = img_solver_apply (queue, self) && self->table->descend (queue, &self->vectors) &&
-        (sparsity->kind == IMG_SPARSE_WAVELETS ? shrink->wavelets : shrink->differences) (
-            queue, &job);
+    going = img_solver_apply (queue, self) &&
+        (sparsity->kind == IMG_SPARSE_WAVELETS ? shrink->wavelets (queue, &job)
+                                               : self->table->descend (queue, &self->vectors) &&
+                    shrink->differences (queue, &job));
     t = next;
   }
   return going;

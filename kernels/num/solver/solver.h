@@ -41,7 +41,11 @@ typedef struct {
   ImgSparseKind kind;
   size_t sizes[3]; /* of an entry: z, y, x */
   float lambda;
+  ImgComplex *bands; /* for wavelets */
 } ImgSparsity;
+
+/* Allocates what `sparsity` needs, once the rest of it is set. */
+bool img_solver_plan_sparsity (ImgExec *exec, const ImgSolver *solver, ImgSparsity *sparsity);
 
 /* Minimises |A x - y|^2 / 2 + lambda max |b| |T x|_1 by FISTA (Beck and Teboulle, 2009), setting
  * out from x. The `norm` must have been set. */

@@ -112,10 +112,12 @@ restart_vectors (const ImgVectors v)
 __global__ void
 descend_vectors (const ImgVectors v)
 {
-  await_turn ();
   const float step = img_vectors_step_size (&v, blockIdx.y);
+  const bool active = v.active[blockIdx.y];
 
-  if (const size_t i = thread_index (); v.active[blockIdx.y] && i < v.length)
+  await_turn ();
+  admit_next ();
+  if (const size_t i = thread_index (); active && i < v.length)
     img_vectors_descend_at (&v, blockIdx.y, i, step);
 }
 

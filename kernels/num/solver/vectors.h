@@ -182,10 +182,11 @@ img_vectors_step_size (const ImgVectors *v, size_t entry)
   return norm > 0 ? 1 / norm : 0;
 }
 
-IMG_INLINE void
-img_vectors_descend_at (const ImgVectors *v, size_t entry, size_t i, float step)
+IMG_INLINE ImgComplex
+img_vectors_descended (const ImgVectors *v, size_t entry, size_t i, float step)
 {
-  ImgComplex *q = img_vectors_q (v, entry) + i, downhill = img_load (v->b + entry * v->length + i);
+  const ImgComplex *q = img_vectors_q (v, entry) + i;
+  ImgComplex downhill = img_load (v->b + entry * v->length + i);
   const ImgComplex p = img_load (v->p + entry * v->length + i);
 
 #ifdef __CUDA_ARCH__
@@ -193,7 +194,13 @@ img_vectors_descend_at (const ImgVectors *v, size_t entry, size_t i, float step)
 #endif
   for (unsigned share = 0; share < v->shares; share++)
     downhill = img_add_scaled (downhill, -1, img_load (q + share * v->length));
-  img_store (q, img_add_scaled (p, step, downhill));
+  return img_add_scaled (p, step, downhill);
+}
+
+IMG_INLINE void
+img_vectors_descend_at (const ImgVectors *v, size_t entry, size_t i, float step)
+{
+  img_store (img_vectors_q (v, entry) + i, img_vectors_descended (v, entry, i, step));
 }
 
 IMG_END_DECLS

@@ -1,33 +1,53 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Shrinks the wavelets of one tile; see shrink.h. Coefficient j of a level comes from samples 2 j
- * to 2 j + 3 of the level below. Coordinates count from 16 pixels before the tile's corner. */
+/* The two passes that shrink wavelets; see shrink.h. Coefficient j of a level comes from samples
+ * 2 j to 2 j + 3 of the level below. Each pass first places itself, for which it does not need the
+ * results of the step ahead of it. */
 #pragma once
 
 #include "kernels/num/solver/shrink.h"
 
-/* The coefficients along a side of each level, finest first. */
 enum {
+  IMG_WAVELET_THREADS = 352, /* on the GPU */
+  IMG_WAVELET_PATCH_PIXELS = IMG_WAVELET_PATCH + 2,
+  /* A tile's coordinates count from so many pixels before its corner. */
+  IMG_WAVELET_MARGIN = 16,
+  /* Its coefficients along a side of each level, finest first. */
   IMG_WAVELET_SIDE_1 = IMG_WAVELET_TILE / 2 + 14,
   IMG_WAVELET_SIDE_2 = IMG_WAVELET_TILE / 4 + 6,
   IMG_WAVELET_SIDE_3 = IMG_WAVELET_TILE / 8 + 2,
-  IMG_WAVELET_PIXELS = 2 * IMG_WAVELET_SIDE_1 + 2,
-  IMG_WAVELET_MARGIN = 16,
 };
 
+/* Where a square lies. */
+typedef struct {
+  size_t plane, bands; /* where these start, within an entry and within all the bands */
+  int top, left, height, width; /* its corner, and the size of the padded plane */
+} ImgWaveletPlace;
+
+/* Offsets are those of each row and column in the plane, and are negative in the padding. */
+typedef struct __attribute__ ((aligned (16))) {
+  ImgComplex pixels[IMG_WAVELET_PATCH_PIXELS * IMG_WAVELET_PATCH_PIXELS];
+  int offsets[2][IMG_WAVELET_PATCH_PIXELS];
+} ImgWaveletPatch;
+
 /* A level has four bands. Bit 1 of a band's number says high-pass down, and bit 0 along. */
-typedef struct __attribute__ ((aligned (8))) {
+typedef struct __attribute__ ((aligned (16))) {
   ImgComplex fine[4 * IMG_WAVELET_SIDE_1 * IMG_WAVELET_SIDE_1];
   ImgComplex middle[4 * IMG_WAVELET_SIDE_2 * IMG_WAVELET_SIDE_2];
   ImgComplex coarse[4 * IMG_WAVELET_SIDE_3 * IMG_WAVELET_SIDE_3];
-  ptrdiff_t offsets[2][IMG_WAVELET_PIXELS]; /* of each row and column; negative in the padding */
+  ImgComplex before[IMG_WAVELET_TILE * IMG_WAVELET_TILE]; /* x */
+  int offsets[2][IMG_WAVELET_TILE];
+  int band_offsets[2][IMG_WAVELET_SIDE_1];
 } ImgWaveletTile;
 
-/* On the GPU a block shares out each loop over a square, and on the CPU one thread does it all. */
+/* On the GPU a block shares out each loop over a square, and on the CPU one thread does it all.
+ * IMG_WAVELET_TURNS counts a thread's items, so that it can hold them all between two loops. */
 #ifdef __CUDA_ARCH__
 #define IMG_WAVELET_UNROLL _Pragma ("unroll")
 #define IMG_WAVELET_FOR(index, count) \
-  for (int index = threadIdx.x; index < (count); index += blockDim.x)
+  _Pragma ("unroll 1") for (int index = threadIdx.x; index < (count); index += IMG_WAVELET_THREADS)
+#define IMG_WAVELET_TURNS(count) (((count) + IMG_WAVELET_THREADS - 1) / IMG_WAVELET_THREADS)
+#define IMG_WAVELET_ITEM(turn, count) min ((turn) *IMG_WAVELET_THREADS + threadIdx.x, (count) -1)
 #define IMG_WAVELET_BARRIER() __syncthreads ()
 #else
 #ifdef __CUDACC__
@@ -36,6 +56,8 @@ typedef struct __attribute__ ((aligned (8))) {
 #define IMG_WAVELET_UNROLL _Pragma ("GCC unroll 4")
 #endif
 #define IMG_WAVELET_FOR(index, count) for (int index = 0; index < (count); index++)
+#define IMG_WAVELET_TURNS(count) (count)
+#define IMG_WAVELET_ITEM(turn, count) (turn)
 #define IMG_WAVELET_BARRIER()
 #endif
 
@@ -48,53 +70,83 @@ img_wavelet_tap (int is_high, int tap)
   return taps[is_high][tap];
 }
 
-IMG_INLINE int
-img_wavelet_padded (ImgWaveletAxis axis)
+/* How many squares of this side cover an entry's planes. */
+IMG_INLINE size_t
+img_wavelet_count_squares (const ImgWaveletPlanes *planes, int side)
 {
-  return (int) img_round_up (axis.size, IMG_WAVELET_CELL);
+  return planes->count * img_div_up (img_wavelet_padded (planes->axes[0].size), side) *
+      img_div_up (img_wavelet_padded (planes->axes[1].size), side);
 }
 
-IMG_INLINE int
-img_wavelet_tiles (ImgWaveletAxis axis)
+IMG_INLINE ImgWaveletPlace
+img_wavelet_locate (const ImgWaveletPlanes *planes, size_t entry, unsigned number, int side)
 {
-  return (int) img_div_up (img_wavelet_padded (axis), IMG_WAVELET_TILE);
+  const int height = img_wavelet_padded (planes->axes[0].size);
+  const int width = img_wavelet_padded (planes->axes[1].size);
+  const unsigned rows = (height + side - 1) / side, columns = (width + side - 1) / side;
+  const unsigned plane = number / columns / rows;
+  const ImgWaveletPlace place = { plane * planes->stride,
+    (entry * planes->count + plane) * height * width, (int) (number / columns % rows) * side,
+    (int) (number % columns) * side, height, width };
+
+  return place;
 }
 
-/* Makes a level from the image, if `pixels` says where they lie, or else from the level below. It
- * shrinks the bands from `first_band` on. */
+/* Sets `count` offsets for the rows from the corner on, and then as many for the columns. */
 IMG_INLINE void
-img_wavelet_analyse (const ImgComplex *from, const ImgWaveletTile *pixels, ImgComplex *level,
-    int side, int first_band, float gain)
+img_wavelet_find_offsets (
+    const ImgWaveletPlanes *planes, ImgWaveletPlace place, int *rows, int *columns, int count)
 {
-  IMG_WAVELET_FOR (index, side * side) {
-    const int row = index / side * 2, column = index % side * 2;
-    ImgComplex bands[4] = { { 0, 0 } };
+  IMG_WAVELET_FOR (index, 2 * count) {
+    const int is_along = index / count, i = index % count;
+    const ImgWaveletAxis axis = planes->axes[is_along];
+    const int at =
+        ((is_along ? place.left : place.top) + axis.shift + i) % img_wavelet_padded (axis.size);
+
+    (is_along ? columns : rows)[i] =
+        at < axis.size ? at * (int) axis.stride : -IMG_WAVELET_MAX_PIXELS;
+  }
+}
+
+/* Makes coefficient `index` of a level with this side, from a square of 2 side + 2 samples. It goes
+ * to `to` in four bands, and those from `first_band` on are shrunk. */
+IMG_INLINE void
+img_wavelet_analyse_at (const ImgComplex *from, int side, int index, ImgComplex *to,
+    size_t band_step, int first_band, float gain)
+{
+  const int row = index / side * 2, column = index % side * 2;
+  ImgComplex bands[4] = { { 0, 0 } };
+
+  IMG_WAVELET_UNROLL
+  for (int i = 0; i < 4; i++) {
+    ImgComplex low = { 0, 0 }, high = { 0, 0 };
 
     IMG_WAVELET_UNROLL
-    for (int i = 0; i < 4; i++) {
-      ImgComplex low = { 0, 0 }, high = { 0, 0 };
+    for (int j = 0; j < 4; j++) {
+      const ImgComplex value = img_load (from + (row + i) * (2 * side + 2) + column + j);
 
-      IMG_WAVELET_UNROLL
-      for (int j = 0; j < 4; j++) {
-        const ptrdiff_t at = pixels ? pixels->offsets[0][row + i] + pixels->offsets[1][column + j]
-                                    : (row + i) * (2 * side + 2) + column + j;
-        const ImgComplex value = !pixels || at >= 0 ? img_load (from + at) : img_complex (0, 0);
-
-        low = img_add_scaled (low, img_wavelet_tap (0, j), value);
-        high = img_add_scaled (high, img_wavelet_tap (1, j), value);
-      }
-      IMG_WAVELET_UNROLL
-      for (int band = 0; band < 4; band++)
-        bands[band] =
-            img_add_scaled (bands[band], img_wavelet_tap (band / 2, i), band % 2 ? high : low);
+      low = img_add_scaled (low, img_wavelet_tap (0, j), value);
+      high = img_add_scaled (high, img_wavelet_tap (1, j), value);
     }
     IMG_WAVELET_UNROLL
     for (int band = 0; band < 4; band++)
-      img_store (level + band * side * side + index,
-          band < first_band
-              ? bands[band]
-              : img_add_scaled (bands[band], -1, img_shrink_clip (bands[band], gain)));
+      bands[band] =
+          img_add_scaled (bands[band], img_wavelet_tap (band / 2, i), band % 2 ? high : low);
   }
+  IMG_WAVELET_UNROLL
+  for (int band = 0; band < 4; band++)
+    img_store (to + band * band_step,
+        band < first_band ? bands[band]
+                          : img_add_scaled (bands[band], -1, img_shrink_clip (bands[band], gain)));
+}
+
+IMG_INLINE void
+img_wavelet_analyse (
+    const ImgComplex *from, ImgComplex *level, int side, int first_band, float gain)
+{
+  IMG_WAVELET_FOR (index, side * side)
+    img_wavelet_analyse_at (
+        from, side, index, level + index, (size_t) side * side, first_band, gain);
   IMG_WAVELET_BARRIER ();
 }
 
@@ -141,62 +193,119 @@ img_wavelet_synthesise (const ImgComplex *level, int side, int first, int count,
   IMG_WAVELET_BARRIER ();
 }
 
-/* `number` counts the tiles of all an entry's planes. */
-IMG_INLINE void
-img_wavelet_shrink_tile (const ImgShrink *job, size_t entry, unsigned number, ImgWaveletTile *tile)
+IMG_INLINE ImgWaveletPlace
+img_wavelet_place_patch (
+    const ImgShrink *job, size_t entry, unsigned number, ImgWaveletPatch *patch)
 {
-  const ImgWaveletAxis down = job->planes.axes[0], along = job->planes.axes[1];
-  const unsigned rows = img_wavelet_tiles (down), columns = img_wavelet_tiles (along);
-  const int top = (int) (number / columns % rows) * IMG_WAVELET_TILE;
-  const int left = (int) (number % columns) * IMG_WAVELET_TILE;
-  const size_t plane = number / columns / rows * job->planes.stride;
-  const size_t first = entry * job->vectors.length + plane;
-  const float gain = img_shrink_gain (job, entry);
+  const ImgWaveletPlace place = img_wavelet_locate (&job->planes, entry, number, IMG_WAVELET_PATCH);
 
-  IMG_WAVELET_FOR (index, 2 * IMG_WAVELET_PIXELS) {
-    const int is_along = index / IMG_WAVELET_PIXELS, i = index % IMG_WAVELET_PIXELS;
-    const ImgWaveletAxis axis = is_along ? along : down;
-    const int padded = img_wavelet_padded (axis);
-    const int at =
-        ((is_along ? left : top) + axis.shift + i - IMG_WAVELET_MARGIN + 2 * padded) % padded;
+  img_wavelet_find_offsets (
+      &job->planes, place, patch->offsets[0], patch->offsets[1], IMG_WAVELET_PATCH_PIXELS);
+  IMG_WAVELET_BARRIER ();
+  return place;
+}
 
-    tile->offsets[is_along][i] = at < axis.size ? (ptrdiff_t) (at * axis.stride) : PTRDIFF_MIN / 2;
+/* The first pass: the descent, and the finest level. */
+IMG_INLINE void
+img_wavelet_split_patch (const ImgShrink *job, size_t entry, ImgWaveletPlace place, float step,
+    float gain, ImgWaveletPatch *patch)
+{
+  enum { PIXELS = IMG_WAVELET_PATCH_PIXELS, SIDE = IMG_WAVELET_PATCH / 2 };
+  const int height = place.height / 2, width = place.width / 2;
+
+  IMG_WAVELET_FOR (index, PIXELS * PIXELS) {
+    const int at = patch->offsets[0][index / PIXELS] + patch->offsets[1][index % PIXELS];
+
+    img_store (patch->pixels + index,
+        at >= 0 ? img_vectors_descended (&job->vectors, entry, place.plane + at, step)
+                : img_complex (0, 0));
   }
   IMG_WAVELET_BARRIER ();
-  img_wavelet_analyse (
-      img_vectors_q (&job->vectors, entry) + plane, tile, tile->fine, IMG_WAVELET_SIDE_1, 1, gain);
-  img_wavelet_analyse (tile->fine, NULL, tile->middle, IMG_WAVELET_SIDE_2, 1, gain);
-  img_wavelet_analyse (tile->middle, NULL, tile->coarse, IMG_WAVELET_SIDE_3, 0, gain);
-  img_wavelet_synthesise (
-      tile->coarse, IMG_WAVELET_SIDE_3, 1, IMG_WAVELET_TILE / 8 + 1, tile->middle);
-  img_wavelet_synthesise (
-      tile->middle, IMG_WAVELET_SIDE_2, 3, IMG_WAVELET_TILE / 4 + 1, tile->fine);
+  IMG_WAVELET_FOR (index, SIDE * SIDE) {
+    const int row = place.top / 2 + index / SIDE, column = place.left / 2 + index % SIDE;
 
-  IMG_WAVELET_FOR (index, IMG_WAVELET_TILE * IMG_WAVELET_TILE / 4) {
-    const int row = index / (IMG_WAVELET_TILE / 2) * 2, column = index % (IMG_WAVELET_TILE / 2) * 2;
-    ImgComplex out[4], before[4];
-    ptrdiff_t at[4];
-
-    /* Past the padding, the tile comes round to pixels that another one writes. */
-    if (top + row >= img_wavelet_padded (down) || left + column >= img_wavelet_padded (along))
-      continue;
-    IMG_WAVELET_UNROLL
-    for (int i = 0; i < 4; i++) {
-      at[i] = tile->offsets[0][IMG_WAVELET_MARGIN + row + i / 2] +
-          tile->offsets[1][IMG_WAVELET_MARGIN + column + i % 2];
-      before[i] = at[i] >= 0 ? img_load (job->vectors.x + first + at[i]) : img_complex (0, 0);
-    }
-    img_wavelet_synthesise_at (tile->fine, IMG_WAVELET_SIDE_1, (IMG_WAVELET_MARGIN + row) / 2,
-        (IMG_WAVELET_MARGIN + column) / 2, out);
-    IMG_WAVELET_UNROLL
-    for (int i = 0; i < 4; i++)
-      if (at[i] >= 0)
-        img_shrink_finish (job, first + at[i], before[i], out[i]);
+    if (row < height && column < width)
+      img_wavelet_analyse_at (patch->pixels, SIDE, index,
+          job->bands + place.bands + (row * width + column), (size_t) height * width, 1, gain);
   }
 }
 
-IMG_INLINE size_t
-img_wavelet_count_tiles (const ImgWaveletPlanes *planes)
+IMG_INLINE ImgWaveletPlace
+img_wavelet_place_tile (const ImgShrink *job, size_t entry, unsigned number, ImgWaveletTile *tile)
 {
-  return planes->count * img_wavelet_tiles (planes->axes[0]) * img_wavelet_tiles (planes->axes[1]);
+  enum { TILE = IMG_WAVELET_TILE, SIDE = IMG_WAVELET_SIDE_1 };
+  const ImgWaveletPlace place = img_wavelet_locate (&job->planes, entry, number, TILE);
+  const ImgComplex *x = job->vectors.x + entry * job->vectors.length + place.plane;
+
+  img_wavelet_find_offsets (&job->planes, place, tile->offsets[0], tile->offsets[1], TILE);
+  IMG_WAVELET_FOR (index, 2 * SIDE) {
+    const int is_along = index / SIDE, padded = is_along ? place.width : place.height;
+    const int corner = (is_along ? place.left : place.top) - IMG_WAVELET_MARGIN;
+    const int at = (corner / 2 + index % SIDE + padded) % (padded / 2);
+
+    tile->band_offsets[is_along][index % SIDE] = is_along ? at : at * (place.width / 2);
+  }
+  IMG_WAVELET_BARRIER ();
+  IMG_WAVELET_FOR (index, TILE * TILE) {
+    const int at = tile->offsets[0][index / TILE] + tile->offsets[1][index % TILE];
+
+    img_store (tile->before + index, img_load (x + img_max_int (at, 0)));
+  }
+  return place;
+}
+
+/* The second pass: the other two levels, and the way back. Only the low band needs a margin. */
+IMG_INLINE void
+img_wavelet_shrink_tile (
+    const ImgShrink *job, size_t entry, ImgWaveletPlace place, float gain, ImgWaveletTile *tile)
+{
+  enum { TILE = IMG_WAVELET_TILE, SIDE = IMG_WAVELET_SIDE_1, USED = TILE / 2 + 1 };
+  const size_t first = entry * job->vectors.length + place.plane;
+  const size_t band_step = (size_t) place.height * place.width / 4;
+  const ImgComplex *bands = job->bands + place.bands;
+  const int *rows = tile->band_offsets[0], *columns = tile->band_offsets[1];
+  ImgComplex lows[IMG_WAVELET_TURNS (SIDE * SIDE)];
+
+  IMG_WAVELET_UNROLL
+  for (int turn = 0; turn < IMG_WAVELET_TURNS (SIDE * SIDE); turn++) {
+    const unsigned index = IMG_WAVELET_ITEM (turn, SIDE * SIDE);
+
+    lows[turn] = img_load (bands + (rows[index / SIDE] + columns[index % SIDE]));
+  }
+  IMG_WAVELET_FOR (index, USED * USED) {
+    const int row = IMG_WAVELET_MARGIN / 2 - 1 + index / USED;
+    const int column = IMG_WAVELET_MARGIN / 2 - 1 + index % USED;
+    const ImgComplex *from = bands + (rows[row] + columns[column]);
+
+    IMG_WAVELET_UNROLL
+    for (int band = 1; band < 4; band++)
+      img_store (
+          tile->fine + (band * SIDE + row) * SIDE + column, img_load (from + band * band_step));
+  }
+  IMG_WAVELET_UNROLL
+  for (int turn = 0; turn < IMG_WAVELET_TURNS (SIDE * SIDE); turn++)
+    img_store (tile->fine + IMG_WAVELET_ITEM (turn, SIDE * SIDE), lows[turn]);
+  IMG_WAVELET_BARRIER ();
+  img_wavelet_analyse (tile->fine, tile->middle, IMG_WAVELET_SIDE_2, 1, gain);
+  img_wavelet_analyse (tile->middle, tile->coarse, IMG_WAVELET_SIDE_3, 0, gain);
+  img_wavelet_synthesise (tile->coarse, IMG_WAVELET_SIDE_3, 1, TILE / 8 + 1, tile->middle);
+  img_wavelet_synthesise (tile->middle, IMG_WAVELET_SIDE_2, 3, TILE / 4 + 1, tile->fine);
+
+  IMG_WAVELET_FOR (index, TILE * TILE / 4) {
+    const int row = index / (TILE / 2) * 2, column = index % (TILE / 2) * 2;
+    ImgComplex out[4];
+
+    /* Past the padding, the tile comes round to pixels that another one writes. */
+    if (place.top + row >= place.height || place.left + column >= place.width)
+      continue;
+    img_wavelet_synthesise_at (
+        tile->fine, SIDE, (IMG_WAVELET_MARGIN + row) / 2, (IMG_WAVELET_MARGIN + column) / 2, out);
+    IMG_WAVELET_UNROLL
+    for (int i = 0; i < 4; i++) {
+      const int y = row + i / 2, x = column + i % 2, at = tile->offsets[0][y] + tile->offsets[1][x];
+
+      if (at >= 0)
+        img_shrink_finish (job, first + at, img_load (tile->before + y * TILE + x), out[i]);
+    }
+  }
 }
