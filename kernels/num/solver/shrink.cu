@@ -11,7 +11,8 @@ namespace
 constexpr int DIFFERENCE_THREADS = 128;
 
 __global__ void
-__launch_bounds__ (IMG_WAVELET_THREADS, 4) split_patches (const __grid_constant__ ImgShrink job)
+__launch_bounds__ (IMG_WAVELET_PATCH_THREADS, 4)
+    split_patches (const __grid_constant__ ImgShrink job)
 {
   __shared__ ImgWaveletPatch patch;
   const bool active = job.vectors.active[blockIdx.y];
@@ -26,7 +27,7 @@ __launch_bounds__ (IMG_WAVELET_THREADS, 4) split_patches (const __grid_constant_
 }
 
 __global__ void
-__launch_bounds__ (IMG_WAVELET_THREADS, 3) shrink_tiles (const __grid_constant__ ImgShrink job)
+__launch_bounds__ (IMG_WAVELET_TILE_THREADS, 8) shrink_tiles (const __grid_constant__ ImgShrink job)
 {
   __shared__ ImgWaveletTile tile;
   const bool active = job.vectors.active[blockIdx.y];
@@ -92,12 +93,13 @@ __launch_bounds__ (DIFFERENCE_THREADS)
 bool
 shrink_wavelets (ImgQueue *queue, const ImgShrink *job)
 {
-  const auto add = [&] (auto kernel, int side) {
+  const auto add = [&] (auto kernel, int side, int threads) {
     const dim3 blocks (img_wavelet_count_squares (&job->planes, side), job->vectors.entries);
-    return img_enqueue (queue, kernel, blocks, IMG_WAVELET_THREADS, 0, *job);
+    return img_enqueue (queue, kernel, blocks, threads, 0, *job);
   };
 
-  return add (split_patches, IMG_WAVELET_PATCH) && add (shrink_tiles, IMG_WAVELET_TILE);
+  return add (split_patches, IMG_WAVELET_PATCH, IMG_WAVELET_PATCH_THREADS) &&
+      add (shrink_tiles, IMG_WAVELET_TILE, IMG_WAVELET_TILE_THREADS);
 }
 
 bool

@@ -8,7 +8,9 @@
 #include "kernels/num/solver/shrink.h"
 
 enum {
-  IMG_WAVELET_THREADS = 352, /* on the GPU */
+  /* On the GPU. Small blocks lie evenly, and leave room for those of the next kernel. */
+  IMG_WAVELET_PATCH_THREADS = 352,
+  IMG_WAVELET_TILE_THREADS = 128,
   IMG_WAVELET_PATCH_PIXELS = IMG_WAVELET_PATCH + 2,
   /* A tile's coordinates count from so many pixels before its corner. */
   IMG_WAVELET_MARGIN = 16,
@@ -45,9 +47,11 @@ typedef struct __attribute__ ((aligned (16))) {
 #ifdef __CUDA_ARCH__
 #define IMG_WAVELET_UNROLL _Pragma ("unroll")
 #define IMG_WAVELET_FOR(index, count) \
-  _Pragma ("unroll 1") for (int index = threadIdx.x; index < (count); index += IMG_WAVELET_THREADS)
-#define IMG_WAVELET_TURNS(count) (((count) + IMG_WAVELET_THREADS - 1) / IMG_WAVELET_THREADS)
-#define IMG_WAVELET_ITEM(turn, count) min ((turn) *IMG_WAVELET_THREADS + threadIdx.x, (count) -1)
+  _Pragma ("unroll 1") for (int index = threadIdx.x; index < (count); index += blockDim.x)
+#define IMG_WAVELET_TURNS(count) \
+  (((count) + IMG_WAVELET_TILE_THREADS - 1) / IMG_WAVELET_TILE_THREADS)
+#define IMG_WAVELET_ITEM(turn, count) \
+  min ((turn) *IMG_WAVELET_TILE_THREADS + threadIdx.x, (count) -1)
 #define IMG_WAVELET_BARRIER() __syncthreads ()
 #else
 #ifdef __CUDACC__
