@@ -58,7 +58,14 @@ def by_bart(folder, options):
 
 @pytest.mark.parametrize(
     ("space", "scale", "gain"),
-    [((72, 80), 1, 1), ((37, 5), 1e-24, 1), ((9, 12, 20), 1e20, 3), ((3, 16, 16), 1, 1)],
+    [
+        ((72, 80), 1, 1),
+        ((37, 5), 1e-24, 1),
+        ((9, 12, 20), 1e20, 3),
+        ((3, 16, 16), 1, 1),
+        ((192, 192), 1, 1),
+        ((320, 11), 1, 1),
+    ],
 )
 def test_wavelets_against_float64(tmp_path, space, scale, gain):
     random, maps = np.random.default_rng(1), make_maps(space)

@@ -22,6 +22,10 @@ constexpr size_t THREADS_TO_FILL = 240;
 constexpr size_t THREADS_TO_BALANCE = 1400;
 constexpr size_t SEVERAL_COILS = 5;
 constexpr int MAX_LIGHT_RADIX = 20;
+/* With many shares, their sums take long to store and to read. If a team is half a warp, a block
+ * then has two teams for each of its lines, which take different coils and leave one sum. */
+constexpr int PAIRED_RADIX = WARP / 2;
+constexpr unsigned PAIRED_LINES = 8, MANY_SHARES = 6;
 
 /* What a kernel is built for: any light or heavy length, or else one common length. That one needs
  * fewer registers, so more blocks hide each other's waits. */
@@ -36,11 +40,13 @@ template <int FIRST, int SECOND, unsigned RESIDENT> struct OneLength {
   using First = Radices<FIRST>;
   using Second = Radices<SECOND>;
   static constexpr int A = FIRST, B = SECOND, MOST = FIRST;
-  static constexpr unsigned THREADS = 8 * FIRST, BLOCKS = RESIDENT;
+  static constexpr unsigned TEAMS = FIRST == PAIRED_RADIX ? 2 : 1;
+  static constexpr unsigned THREADS = TEAMS * 8 * FIRST, BLOCKS = RESIDENT / TEAMS;
 };
 
 struct SenseSweeps {
   ImgFftStages stages[IMG_SENSE_AXES];
+  bool paired;
 };
 
 /* Visits every `radix`th sample of a line in global memory, from sample `first` on. No sample is
@@ -82,6 +88,22 @@ template <typename Length> struct LineShare {
   int thread;
   int pixels; /* how many of its samples in image space are mapped */
   unsigned sample_step, pixel_step;
+  unsigned first_coil, coil_step;
+  int partner; /* the bit in which its lane differs from the other team's; 0 if there is none */
+
+  /* All the warp's threads call this. Returns whether the sums are this team's to store. */
+  __device__ __forceinline__ bool add_partner (Sums &sums) const
+  {
+    if (Length::A == PAIRED_RADIX && partner != 0) {
+#pragma unroll
+      for (float2 &sum : sums) {
+        sum.x += __shfl_xor_sync (ALL_LANES, sum.x, partner);
+        sum.y += __shfl_xor_sync (ALL_LANES, sum.y, partner);
+      }
+      return first_coil % 2 == 0;
+    }
+    return true;
+  }
 
   __device__ float2 factor (int j) const
   {
@@ -217,13 +239,13 @@ template <typename Length> struct LineShare {
     for (int i = threadIdx.y * blockDim.x + threadIdx.x; i < A * B; i += blockDim.x * blockDim.y)
       factors[i / B][i % B] = stages.factors[i / B * FACTOR_PITCH + i % B];
     if (in_image)
-      load (weights, maps + blockIdx.y * operands.grid.pixels);
+      load (weights, maps + first_coil * operands.grid.pixels);
     __syncthreads ();
     await_turn ();
     admit_next ();
 
     const bool active = operands.active[blockIdx.z];
-    for (unsigned coil = blockIdx.y; coil < operands.coils;) {
+    for (unsigned coil = first_coil; coil < operands.coils;) {
       if (in_image) {
         load (values, image);
 #pragma unroll
@@ -240,7 +262,7 @@ template <typename Length> struct LineShare {
       if (in_kspace)
         turn ({ true, true }, nullptr, acquired, nullptr);
       __syncthreads ();
-      coil += operands.shares;
+      coil += coil_step;
       if (in_image) {
 #pragma unroll
         for (int j = 0; j < A; j++)
@@ -253,9 +275,11 @@ template <typename Length> struct LineShare {
           load (weights, maps + coil * operands.grid.pixels);
       }
     }
+    if (!add_partner (sums) || !in_image)
+      return;
     out += thread * pixel_step;
 #pragma unroll
-    for (int a = 0; a < A && in_image; a++, out = stepped (out, step, 1))
+    for (int a = 0; a < A; a++, out = stepped (out, step, 1))
       __stcg (out, sums[a]);
   }
 
@@ -272,8 +296,9 @@ template <typename Length> struct LineShare {
  * neighbouring samples: those of one row, or those of several columns. */
 template <typename Length>
 static __global__ void
-__launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
-    const __grid_constant__ SenseOperands operands, ImgFftStages stages, int axis, bool back)
+__launch_bounds__ (Length::THREADS, Length::BLOCKS)
+    sweep_lines (const __grid_constant__ SenseOperands operands, ImgFftStages stages, int axis,
+        bool back, bool paired)
 {
   extern __shared__ float2 exchange[];
   const ImgSenseGrid &grid = operands.grid;
@@ -292,6 +317,12 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
   bool rows = axis == IMG_SENSE_AXES - 1;
   unsigned own = rows ? threadIdx.y : threadIdx.x;
   unsigned line = blockIdx.x * (rows ? blockDim.y : blockDim.x) + own, width = sweep.fast.count;
+  unsigned first_coil = blockIdx.y;
+  paired &= Length::A == PAIRED_RADIX;
+  if (paired) {
+    line = blockIdx.x * PAIRED_LINES + (rows ? own / 2 : own % PAIRED_LINES);
+    first_coil = 2 * blockIdx.y + (rows ? own % 2 : own / PAIRED_LINES);
+  }
   unsigned slow = line / width, fast = line % width;
   unsigned sample = slow * sweep.slow.sample_step + fast * sweep.fast.sample_step;
   unsigned pixel = slow * sweep.slow.pixel_step + fast * sweep.fast.pixel_step;
@@ -300,8 +331,8 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
   bool in_kspace = slow < sweep.slow.count, in_image = in_kspace && thread < stages.second_radix;
   LineShare<Length> share = { stages, exchange + own * stages.pitch, thread,
     (mapped - thread + stages.second_radix - 1) / stages.second_radix,
-    static_cast<unsigned> (grid.sample_steps[axis]),
-    static_cast<unsigned> (grid.pixel_steps[axis]) };
+    static_cast<unsigned> (grid.sample_steps[axis]), static_cast<unsigned> (grid.pixel_steps[axis]),
+    first_coil, operands.shares << paired, paired * (rows ? PAIRED_RADIX : int{ PAIRED_LINES }) };
 
   unsigned acquired = in_kspace && sweep.forward && sweep.inverse && operands.patterns
       ? share.read_pattern (operands.patterns + blockIdx.z * grid.samples + sample)
@@ -321,7 +352,7 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
   await_turn ();
   if (!operands.active[blockIdx.z])
     return;
-  for (unsigned coil = blockIdx.y; coil < operands.coils; coil += operands.shares) {
+  for (unsigned coil = first_coil; coil < operands.coils; coil += share.coil_step) {
     const float2 *weights = image ? maps + coil * grid.pixels + pixel : nullptr;
     float2 *samples = operands.coil_images +
         (size_t{ blockIdx.z } * operands.coils + coil) * grid.samples + sample;
@@ -335,8 +366,36 @@ __launch_bounds__ (Length::THREADS, Length::BLOCKS) sweep_lines (
     if (in_image && sweep.inverse)
       share.leave (samples, weights, sums);
   }
-  if (in_image && sweep.inverse && sweep.outermost)
+  if (sweep.inverse && sweep.outermost && share.add_partner (sums) && in_image)
     share.store (out, sums);
+}
+
+template <typename... Lengths>
+static auto
+choose_among (const ImgFftStages &stages)
+{
+  auto kernel = stages.heavy ? sweep_lines<AnyLength<true>> : sweep_lines<AnyLength<false>>;
+
+  ((kernel = stages.first_radix == Lengths::A && stages.second_radix == Lengths::B
+           ? sweep_lines<Lengths>
+           : kernel),
+      ...);
+  return kernel;
+}
+
+static auto
+choose_kernel (const ImgFftStages &stages)
+{
+  return choose_among<OneLength<16, 12, 4>, OneLength<16, 16, 4>, OneLength<20, 16, 2>,
+      OneLength<24, 16, 2>, OneLength<32, 16, 1>> (stages);
+}
+
+static bool
+can_pair (const ImgFftStages &stages)
+{
+  return stages.first_radix == 1 ||
+      (stages.first_radix == PAIRED_RADIX &&
+          choose_kernel (stages) != sweep_lines<AnyLength<false>>);
 }
 
 bool
@@ -366,42 +425,34 @@ img_sense_sweeps_create (ImgExec *exec, SenseOperands *operands)
   size_t to_fill = img_div_up (THREADS_TO_FILL * exec->multiprocessors, threads);
   size_t to_balance = img_div_up (THREADS_TO_BALANCE * exec->multiprocessors, threads);
   size_t wanted = std::max (to_fill, std::min (to_balance, operands->coils / SEVERAL_COILS));
-  operands->shares = img_div_up (operands->coils, img_div_up (operands->coils, wanted));
+  sweeps->paired = wanted >= MANY_SHARES && operands->coils % 2 == 0 && most_pixels > 1 &&
+      std::all_of (sweeps->stages, sweeps->stages + IMG_SENSE_AXES, can_pair);
+  size_t turns = operands->coils >> sweeps->paired;
+  operands->shares = img_div_up (turns, img_div_up (operands->coils, wanted));
   return sweeps;
 }
 
-template <typename... Lengths>
-static auto
-choose_kernel (const ImgFftStages &stages)
-{
-  auto kernel = stages.heavy ? sweep_lines<AnyLength<true>> : sweep_lines<AnyLength<false>>;
-
-  ((kernel = stages.first_radix == Lengths::A && stages.second_radix == Lengths::B
-           ? sweep_lines<Lengths>
-           : kernel),
-      ...);
-  return kernel;
-}
-
 static bool
-add_sweep (ImgQueue *queue, ImgFftStages stages, const SenseOperands &operands, int axis, bool back)
+add_sweep (
+    ImgQueue *queue, const SenseSweeps *sweeps, const SenseOperands &operands, int axis, bool back)
 {
+  ImgFftStages stages = sweeps->stages[axis];
   bool rows = axis == IMG_SENSE_AXES - 1;
   if (rows ? back : operands.grid.axes[axis].length == 1)
     return true;
 
   ImgSenseSweep largest = img_sense_sweep (&operands.grid, ~0U, axis, back);
-  unsigned tile = img_fft_stages_lines (stages, stages.heavy ? HEAVY_THREADS : LIGHT_THREADS);
+  unsigned tile = sweeps->paired
+      ? 2 * PAIRED_LINES
+      : img_fft_stages_lines (stages, stages.heavy ? HEAVY_THREADS : LIGHT_THREADS);
   /* Two threads of each of eight columns reach the exchange together, and need a bank each. */
   if (!rows && 2 * tile == BANKS)
     stages.pitch = img_round_up (stages.pitch - 2, BANKS) + 2;
-  dim3 blocks (
-      img_div_up (largest.slow.count * largest.fast.count, tile), operands.shares, operands.group);
-  auto kernel = choose_kernel<OneLength<16, 12, 4>, OneLength<16, 16, 4>, OneLength<20, 16, 2>,
-      OneLength<24, 16, 2>, OneLength<32, 16, 1>> (stages);
-  return img_enqueue (queue, kernel, blocks,
+  dim3 blocks (img_div_up (largest.slow.count * largest.fast.count, tile >> sweeps->paired),
+      operands.shares, operands.group);
+  return img_enqueue (queue, choose_kernel (stages), blocks,
       rows ? dim3 (stages.first_radix, tile) : dim3 (tile, stages.first_radix),
-      tile * stages.pitch * sizeof (float2), operands, stages, axis, back);
+      tile * stages.pitch * sizeof (float2), operands, stages, axis, back, sweeps->paired);
 }
 
 bool
@@ -409,8 +460,8 @@ img_sense_sweeps_add (ImgQueue *queue, const SenseSweeps *sweeps, const SenseOpe
 {
   bool added = true;
   for (int axis = 0; axis < IMG_SENSE_AXES; axis++)
-    added = added && add_sweep (queue, sweeps->stages[axis], operands, axis, false);
+    added = added && add_sweep (queue, sweeps, operands, axis, false);
   for (int axis = IMG_SENSE_AXES - 1; axis >= 0; axis--)
-    added = added && add_sweep (queue, sweeps->stages[axis], operands, axis, true);
+    added = added && add_sweep (queue, sweeps, operands, axis, true);
   return added;
 }
