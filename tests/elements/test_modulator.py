@@ -59,6 +59,24 @@ def test_levels_with_a_carrier_and_a_correction(method, field, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("method", "side"), [("double-phase", 1), ("single-sideband", 1), ("single-sideband", -1)]
+)
+def test_the_filter_at_a_size_with_kernels_of_its_own(method, side, tmp_path):
+    parts = np.random.default_rng(2).normal(size=(3, 64, 2 * 96)).astype(np.float32)
+    field = parts.view(np.complex64)
+    save(tmp_path / "field.npy", field, "color:y:x", OPTICS)
+    path = np.sin(side * 0.011) * 6e-6 * np.arange(64)[:, None]
+    added = 2 * np.pi * path / np.reshape(WAVELENGTHS, (3, 1, 1))
+    passed = modulator.low_pass(field[:, ::side], 0.6, method == "single-sideband")[:, ::side]
+
+    frame = frame_of(
+        encoder(f"method={method} bandwidth=0.6 carrier-y={side * 0.011}"), tmp_path, 64
+    )
+    wanted = modulator.drives(passed, method, added)
+    assert modulator.level_errors(frame, wanted, method).max() < 0.53
+
+
 @pytest.mark.parametrize("kind", ["8-bit", "16-bit", "rgb", "palette"])
 def test_png_correction_is_added_and_taken_out(kind, field, tmp_path):
     dtype, turn = (np.uint16, 65536) if kind == "16-bit" else (np.uint8, 256)

@@ -31,9 +31,14 @@ def speckles(shape, seed=0):
 
 
 # On a GPU, a length that is a product of three radices has FFTs of its own. These use each radix
-# in each stage, along each axis. The last two take the library's.
+# in each stage, along each axis, and each kernel that is built for one length. The last two take
+# the library's.
 LENGTHS = [216, 512, 729, 1000, 1080, 1728, 3375, 4096]
-SHAPES = [*((1, 64, n) for n in LENGTHS), *((1, n, 64) for n in LENGTHS), (3, 96, 160)]
+SHAPES = [
+    *((1, 64, width) for width in [*LENGTHS, 1920, 3840]),
+    *((1, height, 64) for height in [*LENGTHS, 1152, 1200, 2160]),
+    (3, 96, 160),
+]
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, (2, 64, 70), (3, 37, 51)], ids=str)

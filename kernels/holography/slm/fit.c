@@ -31,7 +31,8 @@ choose_tilt (ImgSlmFit *self)
 }
 
 ImgSlmFit *
-img_slm_fit_create (ImgExec *exec, const ImgSlmParams *params, ImgComplex *fields, ImgFftPlan *fft)
+img_slm_fit_create (ImgExec *exec, const ImgSlmParams *params, ImgComplex *fields, ImgFftPlan *fft,
+    const ImgSlmFused *fused)
 {
   ImgSlmFit *self = img_alloc_host (exec, 1, sizeof *self, "the optimiser");
   if (!self)
@@ -40,7 +41,7 @@ img_slm_fit_create (ImgExec *exec, const ImgSlmParams *params, ImgComplex *field
   const int width = params->size[IMG_X], height = params->size[IMG_Y];
   const size_t samples = (size_t) params->colors * width * height;
   *self = (ImgSlmFit){ IMG_TABLE (img_slm_fit, exec), { { width, height }, .field = fields },
-    params->colors, params->first, params->count, .fft = fft };
+    params->colors, params->first, params->count, .fft = fft, .fused = fused };
   for (int color = 0; color < params->colors; color++) {
     const double *window = params->color[color].window;
 
@@ -56,12 +57,9 @@ img_slm_fit_create (ImgExec *exec, const ImgSlmParams *params, ImgComplex *field
   if (!plane->target || !plane->latest || !plane->earlier || !plane->scene)
     return NULL;
 
-  if (params->optics == IMG_SLM_FAR)
-    return self;
-  choose_tilt (self);
-  return !self->steps->plan_fused || self->steps->plan_fused (exec, params->size, &self->fused)
-      ? self
-      : NULL;
+  if (params->optics == IMG_SLM_NEAR)
+    choose_tilt (self);
+  return self;
 }
 
 bool
@@ -103,17 +101,17 @@ img_slm_fit_run (ImgExec *exec, ImgSlmFit *self, const ImgSlmOptions *options)
   if (!self->steps->judge (exec, &self->plane, self->colors, options))
     return false;
 
-  for (int color = self->first; color < self->first + self->count; color++) {
+  const bool fuses = self->fused && options->iterations > 0;
+  for (int color = self->first; !fuses && color < self->first + self->count; color++) {
     const ImgSlmPlane plane = img_slm_fit_plane (self, color, 0);
 
-    if (!self->steps->start (exec, &plane) ||
-        (!self->fused && !take_steps (exec, self, color, options->iterations)))
+    if (!self->steps->start (exec, &plane) || !take_steps (exec, self, color, options->iterations))
       return false;
   }
 
   const ImgSlmPlane first = img_slm_fit_plane (self, self->first, 0);
   self->plane = img_slm_fit_plane (self, 0, options->iterations);
-  return !self->fused ||
+  return !fuses ||
       self->steps->run_fused (
           exec, self->fused, &first, self->count, self->guards + self->first, options->iterations);
 }

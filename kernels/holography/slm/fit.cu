@@ -2,13 +2,14 @@
 
 /* The fit's steps on the GPU. The brightness and the cuts are found and used there. */
 
+#include "kernels/holography/chain.cuh"
 #include "kernels/holography/slm/fused.h"
 #include "kernels/num/reduce.cuh"
 
 namespace
 {
 
-constexpr int THREADS = 256, CELL_THREADS = 512;
+constexpr int THREADS = 256, CELL_THREADS = 512, JUDGE_THREADS = 512;
 constexpr int LOADS = 4; /* that a thread has in flight */
 
 /* A block takes a cell of one colour, and each of its warps a row at a time. */
@@ -16,6 +17,7 @@ __global__ void
 __launch_bounds__ (CELL_THREADS) measure_cells (ImgSlmPlane first)
 {
   __shared__ uint32_t bins[IMG_METER_BINS];
+  await_turn ();
   const int width = first.size[IMG_X], height = first.size[IMG_Y];
   const int left = img_slm_cell_edge (width, blockIdx.x);
   const int right = img_slm_cell_edge (width, blockIdx.x + 1);
@@ -64,14 +66,28 @@ __launch_bounds__ (CELL_THREADS) measure_cells (ImgSlmPlane first)
       atomicAdd (&first.scene->bins[bin], bins[bin]);
 }
 
+/* One thread judges, so the others bring the scene near to it. They also clear the bins. */
 __global__ void
-judge_scene (ImgSlmPlane first, int colors, ImgSlmOptions options)
+__launch_bounds__ (JUDGE_THREADS) judge_scene (ImgSlmPlane first, int colors, ImgSlmOptions options)
 {
+  constexpr int WORDS = sizeof (ImgSlmScene) / sizeof (uint32_t);
+  static_assert (offsetof (ImgSlmScene, bins) == 0);
+  __shared__ ImgSlmScene scene;
+  await_turn ();
+  auto *far = reinterpret_cast<uint32_t *> (first.scene);
+  auto *near = reinterpret_cast<uint32_t *> (&scene);
+
+#pragma unroll
+  for (int word = 0; word < WORDS; word += JUDGE_THREADS)
+    if (word + threadIdx.x < WORDS)
+      near[word + threadIdx.x] = far[word + threadIdx.x];
+  __syncthreads ();
+  first.scene = &scene;
   if (threadIdx.x == 0)
     img_slm_judge (&first, colors, &options);
   __syncthreads ();
-  for (int bin = threadIdx.x; bin < IMG_METER_BINS; bin += THREADS)
-    first.scene->bins[bin] = 0;
+  for (int word = threadIdx.x; word < WORDS; word += JUDGE_THREADS)
+    far[word] = word < IMG_METER_BINS ? 0 : near[word];
 }
 
 __global__ void
@@ -104,8 +120,8 @@ judge (ImgExec *exec, const ImgSlmPlane *first, int colors, const ImgSlmOptions 
 {
   const dim3 cells (IMG_SLM_THUMBNAIL, IMG_SLM_THUMBNAIL, colors);
 
-  measure_cells<<<cells, CELL_THREADS, 0, img_stream (exec)>>> (*first);
-  judge_scene<<<1, THREADS, 0, img_stream (exec)>>> (*first, colors, *options);
+  chained (exec, measure_cells, cells, CELL_THREADS) (*first);
+  chained (exec, judge_scene, 1, JUDGE_THREADS) (*first, colors, *options);
   return img_launched (exec, "measuring an optical field");
 }
 
@@ -125,5 +141,4 @@ update (ImgExec *exec, const ImgSlmPlane *plane, float momentum)
 
 } // namespace
 
-const ImgSlmFitTable img_slm_fit_cuda = { judge, start, update, img_slm_fused_plan,
-  img_slm_fused_run };
+const ImgSlmFitTable img_slm_fit_cuda = { judge, start, update, img_slm_fused_run };

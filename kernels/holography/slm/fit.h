@@ -51,17 +51,13 @@ typedef struct {
   ImgSlmScene *scene;
 } ImgSlmPlane;
 
-typedef struct ImgSlmFused ImgSlmFused;
-
 typedef struct {
   /* Fills the scene from `colors` planes. */
   bool (*judge) (ImgExec *exec, const ImgSlmPlane *first, int colors, const ImgSlmOptions *options);
   bool (*start) (ImgExec *exec, const ImgSlmPlane *plane);
   bool (*update) (ImgExec *exec, const ImgSlmPlane *plane, float momentum);
 
-  /* Optional: all the steps of `colors` planes, with FFTs of their own. `fused` stays NULL if they
-   * do not suit the size. */
-  bool (*plan_fused) (ImgExec *exec, const int *size, ImgSlmFused **fused);
+  /* With a fused filter: the start and all the steps, at least one, of `colors` planes. */
   bool (*run_fused) (ImgExec *exec, const ImgSlmFused *fused, const ImgSlmPlane *first, int colors,
       const ImgSlmBand *guards, int iterations);
 } ImgSlmFitTable;
@@ -75,12 +71,12 @@ typedef struct {
   int first, count; /* the colours that are shown */
   ImgSlmBand guards[IMG_SLM_MAX_COLORS]; /* B */
   ImgFftPlan *fft;
-  ImgSlmFused *fused;
+  const ImgSlmFused *fused;
 } ImgSlmFit;
 
-/* `fields` has room for all colours, and `fft` transforms one. */
-ImgSlmFit *img_slm_fit_create (
-    ImgExec *exec, const ImgSlmParams *params, ImgComplex *fields, ImgFftPlan *fft);
+/* `fields` has room for all colours, and `fft` transforms one. It is not needed with `fused`. */
+ImgSlmFit *img_slm_fit_create (ImgExec *exec, const ImgSlmParams *params, ImgComplex *fields,
+    ImgFftPlan *fft, const ImgSlmFused *fused);
 bool img_slm_fit_reset (ImgExec *exec, ImgSlmFit *self);
 /* Turns the filtered fields that are shown into their phases. */
 bool img_slm_fit_run (ImgExec *exec, ImgSlmFit *self, const ImgSlmOptions *options);
@@ -220,27 +216,45 @@ img_slm_finite (ImgComplex value)
   return img_complex (finite ? value.re : 0, finite ? value.im : 0);
 }
 
+/* What the arrays of a plane hold at one place. */
+typedef struct {
+  ImgComplex field;
+  uint32_t target, latest;
+} ImgSlmSample;
+
 /* A warm start adds what the last frame's steps added to its cold start. Unlike the last phases
  * themselves, that holds nothing of the last picture. */
-IMG_INLINE void
-img_slm_start (const ImgSlmPlane *plane, const ImgSlmStart *start, int x, int y)
+IMG_INLINE ImgSlmSample
+img_slm_begin (const ImgSlmPlane *plane, const ImgSlmStart *start, ImgSlmSample old, int x, int y)
 {
-  const size_t index = img_slm_index (plane, x, y);
-  const ImgComplex value = img_slm_finite (img_load (plane->field + index));
+  const ImgComplex value = img_slm_finite (old.field);
   const float larger = img_larger (img_larger (fabsf (value.re), fabsf (value.im)), FLT_MIN);
   const uint32_t target =
       img_slm_pack (img_slm_scaled (value, img_clamp (2 / larger, 0, start->gain)));
-  const ImgComplex now = img_slm_unpack (target), last = img_slm_unpack (plane->target[index]);
+  const ImgComplex now = img_slm_unpack (target), last = img_slm_unpack (old.target);
   const uint32_t tilt = plane->tilt[IMG_X] * (uint32_t) x + plane->tilt[IMG_Y] * (uint32_t) y;
   const ImgComplex wave = img_optics_phasor ((float) (int32_t) tilt * 0x1p-32f);
   const ImgComplex cold =
       start->on_wave ? img_slm_ripple (now, wave) : img_slm_double_phase (now, start->bias, x, y);
   const ImgComplex last_cold = start->on_wave ? img_slm_ripple (last, wave)
                                               : img_slm_double_phase (last, start->last_bias, x, y);
-  const ImgComplex learnt = img_add_scaled (img_slm_unpack (plane->latest[index]), -1, last_cold);
+  const ImgComplex learnt = img_add_scaled (img_slm_unpack (old.latest), -1, last_cold);
+  const ImgComplex phase = img_slm_unit (img_add_scaled (cold, start->carried, learnt));
+  const ImgSlmSample begun = { phase, target, img_slm_pack (phase) };
 
-  plane->target[index] = target;
-  img_slm_rest_at (plane, index, img_slm_unit (img_add_scaled (cold, start->carried, learnt)));
+  return begun;
+}
+
+IMG_INLINE void
+img_slm_start (const ImgSlmPlane *plane, const ImgSlmStart *start, int x, int y)
+{
+  const size_t index = img_slm_index (plane, x, y);
+  const ImgSlmSample old = { img_load (plane->field + index), plane->target[index],
+    plane->latest[index] };
+  const ImgSlmSample begun = img_slm_begin (plane, start, old, x, y);
+
+  plane->target[index] = begun.target;
+  img_slm_rest_at (plane, index, begun.field);
 }
 
 /* The first sample of a thumbnail's cell, along one axis. */

@@ -14,7 +14,8 @@ struct ImgSlm {
   size_t samples; /* of one colour */
   ImgSlmChannel channels[IMG_SLM_MAX_COLORS];
   ImgSlmBand bands[IMG_SLM_MAX_COLORS];
-  ImgFftPlan *fft; /* NULL if nothing is filtered */
+  ImgSlmFused *fused; /* filters all colours, where it suits */
+  ImgFftPlan *fft; /* or else this does; both are NULL if nothing is filtered */
   ImgComplex *work;
   ImgSlmMeter *meter;
   ImgSlmFit *fit; /* to encode by the optimised method */
@@ -137,7 +138,7 @@ static bool
 make_optics (ImgExec *exec, const ImgSlmParams *params, bool optimises, ImgSlm *self)
 {
   if (optimises) {
-    self->fit = img_slm_fit_create (exec, params, self->work, self->fft);
+    self->fit = img_slm_fit_create (exec, params, self->work, self->fft, self->fused);
     if (!self->fit)
       return false;
   }
@@ -146,6 +147,19 @@ make_optics (ImgExec *exec, const ImgSlmParams *params, bool optimises, ImgSlm *
   else if (params->optics == IMG_SLM_FAR)
     self->lens = img_lens_create (exec, params);
   return params->optics == IMG_SLM_NEAR || self->far || self->lens;
+}
+
+static bool
+plan_filter (ImgExec *exec, const ImgSlmParams *params, ImgSlm *self)
+{
+  const ImgFftPlanParams plane = { 2, { params->size[IMG_Y], params->size[IMG_X] }, 1 };
+
+  if (params->optics == IMG_SLM_NEAR && self->steps->plan_fused &&
+      !self->steps->plan_fused (exec, params->size, &self->fused))
+    return false;
+  if (!self->fused)
+    self->fft = img_fft_plan_create (exec, &plane);
+  return self->fused || self->fft;
 }
 
 ImgSlm *
@@ -171,12 +185,8 @@ img_slm_create (ImgExec *exec, const ImgSlmParams *params)
     filters |= !passes_all (&self->bands[color]);
   }
 
-  if (filters) {
-    const ImgFftPlanParams plane = { 2, { height, width }, 1 };
-    self->fft = img_fft_plan_create (exec, &plane);
-    if (!self->fft)
-      return NULL;
-  }
+  if (filters && !plan_filter (exec, params, self))
+    return NULL;
   self->work = img_alloc (exec, self->colors * self->samples, sizeof *self->work, "the field");
   self->meter = img_alloc (exec, 1, sizeof *self->meter, "the brightness");
   return self->work && self->meter && make_optics (exec, params, optimises, self) &&
@@ -204,11 +214,14 @@ img_slm_filter (
 bool
 img_slm_load (ImgExec *exec, ImgSlm *self, const void *field, const ImgSlmOptions *options)
 {
-  self->loaded = self->fft ? self->work : (ImgComplex *) field;
+  self->loaded = self->fft || self->fused ? self->work : (ImgComplex *) field;
   self->maximum = options->maximum;
   if (self->far)
     return img_far_run (exec, self->far, field, options);
 
+  if (self->fused &&
+      !self->steps->filter_fused (exec, self->fused, self->bands, self->colors, field, self->work))
+    return false;
   /* One colour at a time, which then stays in the cache from step to step. */
   for (int color = 0; self->fft && color < self->colors; color++) {
     const ImgComplex *in = (const ImgComplex *) field + color * self->samples;
@@ -262,6 +275,10 @@ img_slm_read (ImgExec *exec, ImgSlm *self, const ImgSlmFrame *frame)
 bool
 img_slm_replay (ImgExec *exec, ImgSlm *self, ImgComplex *field)
 {
+  if (self->fused)
+    return self->steps->filter_fused (
+        exec, self->fused, self->bands, self->colors, self->work, field);
+
   for (int color = 0; color < self->colors; color++) {
     const ImgComplex *in = self->work + color * self->samples;
     ImgComplex *out = field + color * self->samples;

@@ -2,7 +2,7 @@
 
 /* The modulator's steps on the GPU. The brightness is found and used there, so nothing waits. */
 
-#include "kernels/holography/slm/steps.h"
+#include "kernels/holography/slm/fused.h"
 #include "kernels/num/reduce.cuh"
 
 namespace
@@ -230,4 +230,5 @@ multiply (ImgExec *exec, const ImgSlmProduct *product)
 
 } // namespace
 
-const ImgSlmTable img_slm_cuda = { clean, mask, meter, encode, decode, multiply };
+const ImgSlmTable img_slm_cuda = { clean, mask, meter, encode, decode, multiply, img_slm_fused_plan,
+  img_slm_fused_filter };

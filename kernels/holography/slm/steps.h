@@ -53,6 +53,8 @@ typedef struct {
   const ImgComplex *factors[2];
 } ImgSlmProduct;
 
+typedef struct ImgSlmFused ImgSlmFused;
+
 typedef struct {
   /* Copies, with zeros for samples that are not finite. */
   bool (*clean) (ImgExec *exec, const ImgComplex *in, ImgComplex *out, size_t count);
@@ -63,6 +65,12 @@ typedef struct {
       ImgExec *exec, const ImgSlmPicture *picture, const ImgSlmMeter *meter, float maximum);
   bool (*decode) (ImgExec *exec, const ImgSlmPicture *picture);
   bool (*multiply) (ImgExec *exec, const ImgSlmProduct *product);
+
+  /* Optional: cleans and filters `colors` planes, with FFTs of their own. `fused` stays NULL if
+   * they do not suit the size. */
+  bool (*plan_fused) (ImgExec *exec, const int *size, ImgSlmFused **fused);
+  bool (*filter_fused) (ImgExec *exec, const ImgSlmFused *fused, const ImgSlmBand *bands,
+      int colors, const ImgComplex *in, ImgComplex *out);
 } ImgSlmTable;
 
 extern const ImgSlmTable img_slm_cpu, img_slm_cuda;

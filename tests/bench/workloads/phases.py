@@ -70,27 +70,24 @@ def interior(shape: tuple[int, ...], height: int, width: int) -> np.ndarray:
 
 
 def constants(field: np.ndarray) -> list[np.ndarray]:
-    """The field, the stop, the stop with its dark ring, and the checkerboard."""
+    """The field, the stop, the stop with its dark ring, and the checkerboard. The stops also undo
+    the gain of two unscaled FFTs."""
     fy, fx = (np.abs(2 * np.fft.fftfreq(size)) + 1e-12 for size in field.shape[1:])
-    stop, guard = (np.outer(fy < edge, fx < edge).astype(np.float32) for edge in (0.6, 0.63))
+    stops = [np.outer(fy < edge, fx < edge) / field[0].size for edge in (0.6, 0.63)]
     signs = 1 - 2 * (np.indices(field.shape[1:]).sum(axis=0) % 2)
-    return [field, stop, guard, (1j * signs).astype(np.complex64)]
+    return [field, *(stop.astype(np.float32) for stop in stops), (1j * signs).astype(np.complex64)]
 
 
-def encode(xp: Any, field: Any, stop: Any, guard: Any, signs: Any) -> Any:
+def encode(xp: Any, unit: Any, passed: Any, step: Any, *arrays: Any) -> Any:
     """For JAX or PyTorch, up to levels in floats. A sort would slow them, so the percentile is
     replaced by a share of the peak that is close to it."""
-
-    def unit(values: Any) -> Any:
-        return values * (values.real**2 + values.imag**2 + 1e-30) ** -0.5
-
-    target = xp.fft.ifft2(stop * xp.fft.fft2(field))
+    field, stop, guard, signs = arrays
+    target = passed(field, stop)
     target = target / (0.85 * abs(target).max())
     along = unit(target + 0.02 * unit(target.mean((1, 2)))[:, None, None])
     latest = ahead = unit(target + signs * xp.sqrt((1 - abs(target) ** 2).clip(0)) * along)
     for _ in range(ITERATIONS):
-        newer = unit(ahead + 1.25 * (target - xp.fft.ifft2(guard * xp.fft.fft2(ahead))))
-        latest, ahead = newer, newer + 0.8 * (newer - latest)
+        latest, ahead = step(latest, ahead, target, passed(ahead, guard))
     return xp.round(xp.angle(latest) * (128 / np.pi)) % 256
 
 
@@ -103,7 +100,18 @@ def jax_peer(field: np.ndarray) -> Peer:
     import jax
     import jax.numpy as jnp
 
-    compiled = jax.jit(lambda *arrays: encode(jnp, *arrays).astype(jnp.uint8))
+    def unit(values: Any) -> Any:
+        return values * jax.lax.rsqrt(values.real**2 + values.imag**2 + 1e-30)
+
+    def passed(values: Any, stop: Any) -> Any:
+        """XLA scales an inverse FFT in a pass of its own, but fuses a conjugate."""
+        return jnp.fft.fft2((stop * jnp.fft.fft2(values)).conj()).conj()
+
+    def step(latest: Any, ahead: Any, target: Any, light: Any) -> Any:
+        newer = unit(ahead + 1.25 * (target - light))
+        return newer, newer + 0.8 * (newer - latest)
+
+    compiled = jax.jit(lambda *arrays: encode(jnp, unit, passed, step, *arrays).astype(jnp.uint8))
     inputs = [jnp.asarray(array) for array in constants(field)]
     return Peer(lambda: compiled(*inputs), jax.block_until_ready, lambda x: as_frame(np.asarray(x)))
 
@@ -112,9 +120,16 @@ def torch_peer(field: np.ndarray) -> Peer:
     """Its compiler generates no code for complex numbers, so it runs eagerly."""
     import torch
 
+    def passed(values: Any, stop: Any) -> Any:
+        return torch.fft.ifft2(torch.fft.fft2(values).mul_(stop), norm="forward")
+
+    def step(latest: Any, ahead: Any, target: Any, light: Any) -> Any:
+        newer = torch.sub(ahead, light.sub_(target), alpha=1.25, out=light).sgn_()
+        return newer, torch.lerp(latest, newer, 1.8)
+
     inputs = [torch.as_tensor(array, device="cuda") for array in constants(field)]
     return Peer(
-        lambda: encode(torch, *inputs).to(torch.uint8),
+        lambda: encode(torch, torch.sgn, passed, step, *inputs).to(torch.uint8),
         lambda _: torch.cuda.synchronize(),
         lambda levels: as_frame(levels.cpu().numpy()),
     )
