@@ -32,7 +32,7 @@ def replay(line, folder, properties=""):
 
 
 def test_triangles_that_cut_each_other_match_float64(tmp_path):
-    """There are more than 1024, which a warp takes at once. Most are small, and one is vast."""
+    """Most are small, and one is vast."""
     random = np.random.default_rng(1)
     triangles = random.random((1100, 3, 6))
     sizes = np.where(np.arange(1100) % 200 == 90, 30, 2)[:, None, None]
@@ -64,6 +64,18 @@ def test_splats_match_float64(tmp_path):
     path = save_splats(tmp_path / "splats.ply", splats)
     field = collect(f"arrayfilesrc location={path} ! {GREEN.element} fit=false {TURNED}", tmp_path)
     assert relative_error(field, exact(surfaces.draw_splats(splats, GREEN, TURN))) < 1e-2
+
+
+def test_a_tile_takes_all_of_very_many_splats(tmp_path):
+    """On a GPU, a tile reads the masks of 32768 at a time, and lists 1024. Most miss the plane."""
+    random = np.random.default_rng(5)
+    splats = random.random((45000, 14))
+    splats[:, :3] = splats[:, :3] * [9e-5, 9e-5, 1e-3] - [7e-5, 2e-5, 0]
+    splats[:, 6:10] = [0.05, 1e-5, 1e-5, 1e-5]
+    splats[2000:, 0] = 1e-2
+    field = collect(f"{source(splats, tmp_path)} ! {GREEN.element} fit=false", tmp_path)
+    truth = exact(surfaces.draw_splats(splats[:2000], GREEN, np.eye(3)))
+    assert relative_error(field, truth) < 1e-2
 
 
 def splat(x, z, color, opacity):

@@ -32,10 +32,15 @@ img_rasteriser_create (ImgExec *exec, const ImgOptics *optics)
 }
 
 static size_t
+count_words (size_t shapes)
+{
+  return img_round_up (img_div_up (shapes, IMG_RASTER_WORD), IMG_RASTER_RUN);
+}
+
+static size_t
 mask_bytes (const ImgRaster *raster, size_t shapes)
 {
-  return img_div_up (shapes, IMG_RASTER_WORD) * sizeof (uint32_t) *
-      (raster->tiles[IMG_X] + raster->tiles[IMG_Y]);
+  return count_words (shapes) * sizeof (uint32_t) * (raster->tiles[IMG_X] + raster->tiles[IMG_Y]);
 }
 
 /* Returns the bytes that are needed. */
@@ -110,7 +115,7 @@ img_rasterise (ImgExec *exec, ImgRasteriser *self, ImgWrpCloud *cloud, ImgWrpPos
 
   raster->pose = pose;
   raster->count = has_splats ? cloud->count : cloud->count / 3;
-  raster->words = (uint32_t) img_div_up (raster->count, IMG_RASTER_WORD);
+  raster->words = (uint32_t) count_words (raster->count);
   if (!reserve (exec, self, raster->count, has_splats) ||
       (has_splats && !order_splats (exec, self, cloud)) ||
       !img_zero (exec, raster->masks, mask_bytes (raster, raster->count)) ||

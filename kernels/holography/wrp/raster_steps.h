@@ -11,6 +11,7 @@ IMG_BEGIN_DECLS
 
 #define IMG_RASTER_TILE 16 /* pixels on a side */
 #define IMG_RASTER_WORD 32 /* shapes in a word of a mask */
+#define IMG_RASTER_RUN 4 /* a mask is whole runs of this many words */
 #define IMG_RASTER_FIELDS 6 /* of a pixel's point: x y z, and an amplitude for each colour */
 
 /* The arrays are in the back end's memory. */
