@@ -117,6 +117,8 @@ def test_dice_replay_sharply_at_their_depths(sample, tmp_path):
         (Optics((301, 200), (3.74e-6, 3.74e-6), distance=0.1), 20e-3, 0.9),  # planes by colour
         (Optics((151, 97), (8e-6, 4.3e-6), RED, -0.02), 8e-3, 1),
         (Optics((160, 120), wavelengths=RED, distance=1), 12.7e-3, 0.9),  # the longest reach
+        (Optics((40, 30), wavelengths=RED, distance=0.01), 12.7e-3, 1),  # and up to the edges
+        (Optics((90, 70), wavelengths=RED, distance=0.01), 5.3e-3, 1),  # all that one window takes
         (Optics((120, 90), wavelengths=RED, distance=0.003), 2e-3, 1.9),  # points beside the plane
         (Optics((12, 540), wavelengths=RED, distance=0.2), 5e-3, 0.9),  # one 2D plan
         (Optics((9, 5), wavelengths=RED, distance=0.001), 5e-3, 1),  # smaller than a kernel
@@ -124,6 +126,10 @@ def test_dice_replay_sharply_at_their_depths(sample, tmp_path):
         (Optics((300, 40), wavelengths=RED, distance=0.03), 5e-3, 1),  # far along y alone
         (Optics((96, 96), wavelengths=RED, distance=0.027), 20e-3, 1),  # far for some planes
         (Optics((64, 48), distance=100), 5e-3, 1),
+        # The GPU's own FFTs, on grids of 512 and 768.
+        (Optics((600, 450), wavelengths=RED, distance=0.004), 5e-3, 1),
+        (Optics((300, 401), wavelengths=RED, distance=0.015), 20e-3, 0.9),  # two planes
+        (Optics((256, 256), wavelengths=RED, distance=0.052), 20e-3, 0.3),  # one of them far
         (Optics((64, 64), (1e-6, 1e-6), RED, 1e-4), 1e-4, 0.9),
     ],
 )
@@ -190,7 +196,8 @@ def test_a_fitted_cloud_matches_the_sum_from_afar(tmp_path):
 
 
 def noise(optics):
-    parts = np.random.default_rng(6).standard_normal((2, 3, *optics.size[::-1], 2), np.float32)
+    shape = (2, len(optics.wavelengths), *optics.size[::-1])
+    parts = np.random.default_rng(6).standard_normal((*shape, 2), np.float32)
     return parts.view(np.complex64)[..., 0]
 
 
@@ -219,6 +226,16 @@ def test_near_propagation_matches_numpy(optics, explicit, tmp_path):
     field = noise(optics)
     truth = holography.angular_spectrum(field, optics, (2 * optics.size[0], 2 * optics.size[1]))
     assert relative_error(propagated(field, optics, tmp_path, explicit), truth) < 1e-4
+
+
+@pytest.mark.parametrize("units", [2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 18, 20])
+@pytest.mark.parametrize("order", [1, -1], ids=["wide", "high"])
+def test_every_length_of_the_fused_transforms(units, order, tmp_path):
+    width, height = (128 * units, 256)[::order]
+    optics = Optics((width, height), wavelengths=RED, distance=0.02)
+    field = noise(optics)[:1]
+    truth = holography.angular_spectrum(field, optics, (2 * width, 2 * height))
+    assert relative_error(propagated(field, optics, tmp_path), truth) < 1e-4
 
 
 @pytest.mark.parametrize(

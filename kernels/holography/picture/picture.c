@@ -145,6 +145,7 @@ make_color (ImgExec *exec, ImgPicture *self, const ImgWrpView *view, int color, 
   const ImgOptics *optics = &self->params.optics;
   const double wavelength = self->params.wavelengths[color];
   ImgPictureLight light = { .grid.size = { optics->size[IMG_X], optics->size[IMG_Y] },
+    .written = { optics->size[IMG_X], optics->size[IMG_Y] },
     .color = color,
     .is_diffuse = view->phase == IMG_WRP_PHASE_RANDOM,
     .seed = view->seed };
@@ -154,11 +155,11 @@ make_color (ImgExec *exec, ImgPicture *self, const ImgWrpView *view, int color, 
   const ImgWrpCanvas flat = img_wrp_canvas (optics, false, 0, 0);
   light.grid = img_wrp_choose_grid (&self->params, &flat, wavelength, view->distance);
   light.grid.offset[IMG_X] = light.grid.offset[IMG_Y] = 0;
-  light.grid.rows = optics->size[IMG_Y];
+  memcpy (light.grid.lit, optics->size, sizeof optics->size);
   if (!img_propagator_begin (exec, self->propagator, &light.grid, wavelength))
     return false;
 
-  ImgComplex *plane = img_propagator_input (exec, self->propagator);
+  ImgComplex *plane = img_propagator_input (exec, self->propagator, light.written);
   return plane && table->emit (exec, &self->resampler, &light, plane) &&
       img_propagator_add (exec, self->propagator, view->distance) &&
       img_propagator_finish (exec, self->propagator, false, out);

@@ -31,6 +31,7 @@ typedef struct {
 /* One colour's light on a grid. */
 typedef struct {
   ImgGrid grid;
+  int written[2]; /* columns and rows of it */
   int color;
   bool is_diffuse; /* whether each pixel has a random phase */
   int seed;
@@ -39,7 +40,6 @@ typedef struct {
 typedef struct {
   bool (*read_rows) (
       ImgExec *exec, const ImgPictureResampler *resampler, const ImgPictureFrame *frame);
-  /* Writes the whole grid. */
   bool (*emit) (ImgExec *exec, const ImgPictureResampler *resampler, const ImgPictureLight *light,
       ImgComplex *out);
 } ImgPictureTable;
@@ -84,27 +84,6 @@ img_picture_add_pixel (const ImgPictureResampler *resampler, const ImgPictureFra
 
     sums[color] += weight * sqrtf (near[0] + (level - (float) step) * (near[1] - near[0]));
   }
-}
-
-/* The first pass, for one lit column of one row of the frame. */
-IMG_INLINE void
-img_picture_read (
-    const ImgPictureResampler *resampler, const ImgPictureFrame *frame, int column, int y)
-{
-  const ImgPictureAxis *across = &resampler->axes[IMG_X];
-  const int start = across->starts[column];
-  const size_t height = resampler->format.size[IMG_Y];
-  float sums[IMG_WRP_MAX_COLORS] = { 0, 0, 0 };
-
-  for (int tap = 0; tap < across->taps; tap++) {
-    const float weight = across->weights[(size_t) tap * across->count + column];
-
-    if (weight > 0)
-      img_picture_add_pixel (resampler, frame, start + tap, y, weight, sums);
-  }
-  for (int color = 0; color < IMG_WRP_MAX_COLORS; color++)
-    if (color < resampler->colors)
-      resampler->rows[(color * height + y) * across->count + column] = sums[color];
 }
 
 /* The second pass: the light at a sample of the grid. */

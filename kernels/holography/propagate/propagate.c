@@ -13,6 +13,7 @@ typedef struct GridPlans {
   ImgGrid grid;
   ImgFftPlan *lit_rows, *columns, *kept_rows;
   ImgFftPlan *whole; /* if not NULL, it stands for those three */
+  ImgPropagateFused *fused; /* and this for all four */
   ImgFftPlan *responses[2][2]; /* by whether x, and whether y, is transformed */
   struct GridPlans *next;
 } GridPlans;
@@ -90,11 +91,17 @@ has_slow_columns (int height)
 }
 
 static bool
-make_plans (ImgExec *exec, const ImgGrid *grid, int kept, GridPlans *plans)
+make_plans (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, GridPlans *plans)
 {
+  const ImgPropagateTable *table = IMG_TABLE (img_propagate, exec);
   const int width = grid->size[IMG_X], height = grid->size[IMG_Y];
+  const int lit = grid->lit[IMG_Y], kept = optics->size[IMG_Y];
 
   plans->grid = *grid;
+  if (table->plan_fused && !table->plan_fused (exec, optics, grid, &plans->fused))
+    return false;
+  if (plans->fused)
+    return true;
   if (has_slow_columns (height)) {
     plans->whole = plan_whole (exec, width, height);
     return plans->whole != NULL;
@@ -102,8 +109,7 @@ make_plans (ImgExec *exec, const ImgGrid *grid, int kept, GridPlans *plans)
 
   plans->columns = plan_lines (exec, height, width, width, 1);
   plans->kept_rows = plan_lines (exec, width, kept, 1, width);
-  plans->lit_rows =
-      grid->rows == kept ? plans->kept_rows : plan_lines (exec, width, grid->rows, 1, width);
+  plans->lit_rows = lit == kept ? plans->kept_rows : plan_lines (exec, width, lit, 1, width);
   return plans->columns && plans->kept_rows && plans->lit_rows;
 }
 
@@ -115,7 +121,7 @@ find_plans (ImgExec *exec, ImgPropagator *self, const ImgGrid *grid)
       return plans;
 
   GridPlans *plans = img_alloc_host (exec, 1, sizeof *plans, "the FFT plans");
-  if (!plans || !make_plans (exec, grid, self->optics.size[IMG_Y], plans))
+  if (!plans || !make_plans (exec, &self->optics, grid, plans))
     return NULL;
 
   plans->next = self->known;
@@ -133,8 +139,11 @@ img_propagator_begin (ImgExec *exec, ImgPropagator *self, const ImgGrid *grid, d
 }
 
 ImgComplex *
-img_propagator_input (ImgExec *exec, ImgPropagator *self)
+img_propagator_input (ImgExec *exec, ImgPropagator *self, int written[2])
 {
+  const GridPlans *plans = self->plans;
+
+  memcpy (written, plans->fused ? plans->grid.lit : plans->grid.size, sizeof plans->grid.size);
   return self->planes == 0 ? self->sum : provide (exec, self, &self->addend);
 }
 
@@ -215,20 +224,27 @@ img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance)
   const ImgResponse response = make_response (self, distance);
   const bool far = response.spatial[IMG_X] || response.spatial[IMG_Y];
   ImgComplex *field = self->planes++ == 0 ? self->sum : self->addend;
+  if (far && !tabulate_response (exec, self, &response))
+    return false;
 
-  return (!far || tabulate_response (exec, self, &response)) &&
-      to_spectrum (exec, self->plans, field) &&
-      IMG_TABLE (img_propagate, exec)
-          ->filter (exec, &response.transfer, far ? self->response : NULL, field, self->sum);
+  const ImgPropagateTable *table = IMG_TABLE (img_propagate, exec);
+  const ImgComplex *h = far ? self->response : NULL;
+  if (self->plans->fused)
+    return table->add_fused (exec, self->plans->fused, &response.transfer, h, field, self->sum);
+  return to_spectrum (exec, self->plans, field) &&
+      table->filter (exec, &response.transfer, h, field, self->sum);
 }
 
 bool
 img_propagator_finish (ImgExec *exec, ImgPropagator *self, bool adds, ImgComplex *out)
 {
-  const ImgGrid *grid = &self->plans->grid;
+  const ImgPropagateTable *table = IMG_TABLE (img_propagate, exec);
+  const GridPlans *plans = self->plans;
 
-  return from_spectrum (exec, self->plans, self->sum) &&
-      IMG_TABLE (img_propagate, exec)->crop (exec, &self->optics, grid, self->sum, adds, out);
+  if (plans->fused)
+    return table->finish_fused (exec, plans->fused, self->sum, adds, out);
+  return from_spectrum (exec, plans, self->sum) &&
+      table->crop (exec, &self->optics, &plans->grid, self->sum, adds, out);
 }
 
 bool
@@ -236,7 +252,8 @@ img_propagator_run (ImgExec *exec, ImgPropagator *self, const ImgComplex *in, Im
     double wavelength, double distance)
 {
   const int *size = self->optics.size;
-  const ImgGrid grid = { .size = { 2 * size[IMG_X], 2 * size[IMG_Y] }, .rows = size[IMG_Y] };
+  const ImgGrid grid = { .size = { 2 * size[IMG_X], 2 * size[IMG_Y] },
+    .lit = { size[IMG_X], size[IMG_Y] } };
 
   return img_propagator_begin (exec, self, &grid, wavelength) &&
       IMG_TABLE (img_propagate, exec)->pad (exec, &self->optics, &grid, in, self->sum) &&

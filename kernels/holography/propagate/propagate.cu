@@ -4,7 +4,7 @@
  * loads in flight. The angular spectrum's H is computed where it is used, which costs less than
  * reading it. */
 
-#include "kernels/holography/propagate/transfer.h"
+#include "kernels/holography/propagate/fused.h"
 #include "kernels/num/launch.cuh"
 
 namespace
@@ -147,4 +147,5 @@ crop (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, const ImgComp
 
 } // namespace
 
-const ImgPropagateTable img_propagate_cuda = { pad, respond, filter, crop };
+const ImgPropagateTable img_propagate_cuda = { pad, respond, filter, crop, img_propagate_fused_plan,
+  img_propagate_fused_add, img_propagate_fused_finish };

@@ -27,8 +27,12 @@ typedef struct {
 typedef struct {
   int size[2];
   int offset[2]; /* of the plane's first pixel */
-  int rows; /* only this many, from the first, hold any light before propagation */
+  int lit[2]; /* only this many, from the first, hold any light before propagation */
 } ImgGrid;
+
+/* A GPU is fastest on a grid whose sides are each one of these numbers of units. */
+#define IMG_GRID_UNIT 256
+#define IMG_GRID_FAST_UNITS 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 18, 20
 
 typedef struct ImgPropagator ImgPropagator;
 
@@ -42,8 +46,9 @@ bool img_propagator_run (ImgExec *exec, ImgPropagator *self, const ImgComplex *i
  * plane, then finish(). A grid's FFT plans and memory are made when they are first used. */
 bool img_propagator_begin (
     ImgExec *exec, ImgPropagator *self, const ImgGrid *grid, double wavelength);
-/* Where to write the whole grid of the next plane, zeros included. NULL on failure. */
-ImgComplex *img_propagator_input (ImgExec *exec, ImgPropagator *self);
+/* The grid of the next plane, or NULL on failure. `written` is set to how many of its columns and
+ * rows must be written, zeros included. */
+ImgComplex *img_propagator_input (ImgExec *exec, ImgPropagator *self, int written[2]);
 bool img_propagator_add (ImgExec *exec, ImgPropagator *self, double distance);
 /* Writes the result to `out`, or `adds` it to what is there. */
 bool img_propagator_finish (ImgExec *exec, ImgPropagator *self, bool adds, ImgComplex *out);

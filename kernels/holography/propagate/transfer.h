@@ -26,6 +26,8 @@ typedef struct {
   float pitch[2];
 } ImgResponse;
 
+typedef struct ImgPropagateFused ImgPropagateFused;
+
 typedef struct {
   /* Writes the whole grid: the plane, and zeros around it. */
   bool (*pad) (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, const ImgComplex *plane,
@@ -38,6 +40,15 @@ typedef struct {
       const ImgComplex *spectrum, ImgComplex *sum);
   bool (*crop) (ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid,
       const ImgComplex *padded, bool adds, ImgComplex *plane);
+
+  /* Optional: the filter and the crop, with FFTs of their own. `fused` stays NULL if they do not
+   * suit the grid. add_fused() spoils `field`, and keeps `sum` in a form of its own. */
+  bool (*plan_fused) (
+      ImgExec *exec, const ImgOptics *optics, const ImgGrid *grid, ImgPropagateFused **fused);
+  bool (*add_fused) (ImgExec *exec, const ImgPropagateFused *fused, const ImgTransfer *transfer,
+      const ImgComplex *table, ImgComplex *field, ImgComplex *sum);
+  bool (*finish_fused) (ImgExec *exec, const ImgPropagateFused *fused, const ImgComplex *sum,
+      bool adds, ImgComplex *plane);
 } ImgPropagateTable;
 
 extern const ImgPropagateTable img_propagate_cpu, img_propagate_cuda;
@@ -68,20 +79,41 @@ img_transfer_index (const ImgTransfer *transfer, int axis, int sample)
   return (float) (2 * sample < transfer->size[axis] ? sample : transfer->size[axis] - sample);
 }
 
-/* H at a sample of the spectrum, which is in FFT order. Evanescent waves are dropped. */
-IMG_INLINE ImgComplex
-img_transfer_at (const ImgTransfer *transfer, int column, int row)
+/* 1 - sqrt (1 - square), without the difference of two near numbers. */
+IMG_INLINE float
+img_transfer_lag (float square)
 {
-  const float sine_x = img_transfer_index (transfer, IMG_X, column) * transfer->sine_step[IMG_X];
-  const float sine_y = img_transfer_index (transfer, IMG_Y, row) * transfer->sine_step[IMG_Y];
+#ifdef __CUDA_ARCH__
+  float cosine, inverse;
+
+  asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(cosine) : "f"(1 - square));
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + cosine));
+  return square * inverse;
+#else
+  return square / (1 + sqrtf (1 - square));
+#endif
+}
+
+/* H for a plane wave. Evanescent ones are dropped. */
+IMG_INLINE ImgComplex
+img_transfer_of (const ImgTransfer *transfer, float sine_x, float sine_y)
+{
   const float sine_squared = sine_x * sine_x + sine_y * sine_y;
-  const float bounded = sine_squared < 1 ? sine_squared : 1;
   const bool passes = sine_squared <= 1;
-  const float lag = passes ? transfer->waves * bounded / (1 + sqrtf (1 - bounded)) : 0;
+  const float lag = transfer->waves * img_transfer_lag (passes ? sine_squared : 0);
   const float gain = passes ? transfer->gain : 0;
   const ImgComplex phasor = img_optics_phasor (transfer->axial_turns - lag);
 
   return img_complex (gain * phasor.re, gain * phasor.im);
+}
+
+/* H at a sample of the spectrum, which is in FFT order. */
+IMG_INLINE ImgComplex
+img_transfer_at (const ImgTransfer *transfer, int column, int row)
+{
+  return img_transfer_of (transfer,
+      img_transfer_index (transfer, IMG_X, column) * transfer->sine_step[IMG_X],
+      img_transfer_index (transfer, IMG_Y, row) * transfer->sine_step[IMG_Y]);
 }
 
 /* With both axes in space, this is the Rayleigh-Sommerfeld kernel, a spherical wave:

@@ -70,7 +70,7 @@ img_wrp_depth (const ImgWrpFactors *factors, float gap)
 IMG_INLINE float
 img_wrp_half_width (float rays)
 {
-  return rays < 6 ? 11 + 0.68f * rays : 9.5f + 0.93f * rays;
+  return img_larger (11 + 0.68f * rays, 9.5f + 0.93f * rays);
 }
 
 IMG_INLINE int

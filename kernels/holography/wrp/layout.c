@@ -126,6 +126,18 @@ fast_length (int axis, double size)
   return best;
 }
 
+/* The first length from `size` on that suits the GPU's own kernels, if any is at most `most`. */
+static int
+fused_length (double size, int most)
+{
+  static const int units[] = { IMG_GRID_FAST_UNITS, 0 };
+  const int *count = units;
+
+  while (*count && *count * IMG_GRID_UNIT < size)
+    count++;
+  return *count * IMG_GRID_UNIT <= most ? *count * IMG_GRID_UNIT : 0;
+}
+
 /* The grid that serves at any distance. Half of it reaches from every pixel of the hologram to the
  * far side of the light on a recording plane, as the impulse response must. */
 static double
@@ -149,6 +161,7 @@ img_wrp_choose_grid (
   const double longest =
       fmax (fabs (distance), fmax (fabs (distance - canvas->back), fabs (distance - front)));
   ImgGrid grid;
+  int fused[2];
 
   for (int axis = IMG_X; axis <= IMG_Y; axis++) {
     const int size = optics->size[axis], border = canvas->border[axis];
@@ -157,10 +170,16 @@ img_wrp_choose_grid (
 
     grid.size[axis] = (int) (needed <= 2 * size ? fmin (2 * size, fast_length (axis, needed))
                                                 : full_length (params, canvas, axis));
-    const int centred = (grid.size[axis] - size) / 2;
-    grid.offset[axis] = border < centred ? border : centred;
+    fused[axis] = fused_length (needed, 2 * size);
   }
-  grid.rows = (int) fmin (grid.size[IMG_Y], optics->size[IMG_Y] + 2 * canvas->border[IMG_Y]);
+  for (int axis = IMG_X; axis <= IMG_Y; axis++) {
+    const int size = optics->size[axis], border = canvas->border[axis];
+
+    if (fused[IMG_X] > 0 && fused[IMG_Y] > 0)
+      grid.size[axis] = fused[axis];
+    grid.offset[axis] = img_min_int (border, (grid.size[axis] - size) / 2);
+    grid.lit[axis] = img_min_int (grid.size[axis], size + 2 * border);
+  }
   return grid;
 }
 

@@ -1,367 +1,338 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Recording on the GPU. A tile is a sum of outer products, column factor times row factor, and so a
- * matrix product whose inner axis runs over (spot, real or imaginary). A warp keeps the tile in its
- * registers and feeds the tensor cores eight spots at a time, straight from the kernel table.
+/* Recording on the GPU. A warp slides a window along a row of tiles, a cell at each step. It adds
+ * the spots of the cell in the window's middle, and those of the cells above and below that reach
+ * it. So a spot's row factor is read whole, once for each row of tiles that it lights.
  *
- * A crowded tile is shared among several warps. Each of these jobs writes a partial tile, and a
- * last kernel adds them in order. */
+ * The steps of all rows form one sequence, which is cut into a job for each warp. The jobs have
+ * equal work, so several may share a crowded step. Each writes the bands that leave its window,
+ * and a second kernel adds them in order. */
 
+#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/record.h"
-#include "kernels/num/launch.cuh"
-
-#include <cub/block/block_scan.cuh>
-#include <cuda_fp16.h>
+#include "kernels/holography/wrp/window.cuh"
+#include "kernels/num/complex.cuh"
 
 namespace
 {
 
-constexpr int TILE = IMG_WRP_TILE;
-constexpr int RESIDENT_WARPS = 12; /* more would leave too few registers for loads in flight */
-constexpr int BATCH = 8; /* spots in one matrix product */
+constexpr int WARPS = 4, RESIDENT_BLOCKS = 3; /* more would leave too few registers for a window */
 constexpr int QUEUE = 2 * WARP;
-constexpr int SPARE_JOBS = 4096; /* beyond one for each tile */
-constexpr uint32_t MIN_JOB = 384; /* candidate spots; fewer do not pay for a partial tile */
-constexpr int PLAN_THREADS = 1024, FOLD_THREADS = 128, FOLD_ROWS = 4;
-constexpr int LINE = 2 * IMG_WRP_MAX_REACH;
+constexpr int FOLD_THREADS = 128, FOLD_ROWS = 8;
+constexpr int BAND_PIXELS = BAND * WINDOW_HEIGHT;
 constexpr float PEAK = 1024; /* what the largest amplitude becomes, well within fp16's range */
+constexpr float OUT_OF_REACH = -4 * IMG_WRP_MAX_REACH;
 
-/* q = value + a per_offset + b (per_depth + a per_both), for fractions a and b of a table step. */
-struct __align__ (16) Patch
-{
-  __half2 value, per_offset, per_depth, per_both;
+/* Pixels of a window on either side of its cell. A reach of one more loses at most the last pixel
+ * of its tail. Where spots reach farther, the windows beside their own take them too. */
+constexpr int MARGIN = (WINDOW_WIDTH - BAND) / 2;
+/* A row's steps start this far before its cells, and go on until its last window has left. */
+constexpr int STEPS_BEFORE = BANDS, STEPS_AFTER = 2 * BANDS - 1;
+static_assert (IMG_WRP_MAX_REACH <= MARGIN + WINDOW_WIDTH && IMG_WRP_MAX_REACH < 2 * WINDOW_HEIGHT);
+
+/* Work is counted in spots of the cells above and below, about half of which reach a window. */
+constexpr uint32_t STEP_WORK = 12, LEAST_JOB = 128;
+constexpr int SHARE_BITS = 20;
+
+/* What the jobs leave. Job j's band of step t is number t + BANDS j. */
+struct Results {
+  float2 *bands;
+  bool *is_lit; /* a dark band is not written */
+  int *first_jobs, *last_jobs; /* of each step */
 };
 
-struct Tables {
-  const Patch *x, *y; /* [depth][IMG_WRP_OFFSETS][LINE] */
+struct Jobs {
+  int count;
+  int cells, steps; /* of a row */
 };
 
-/* A spot that reaches the tile, in two halves that are each one access to shared memory. */
-struct __align__ (16) Footprint
-{
-  int patch_x, patch_y; /* for the tile's first pixel */
-  uint32_t lit_x, lit_y; /* a bit for each pixel */
-};
-
-/* With w the weight and s the sign of the gap, which conjugates both factors if negative: */
-struct __align__ (16) Blend
-{
-  __half2 offsets; /* a, for x and for y */
-  __half2 depth; /* b, twice */
-  __half2 to_real; /* (re w, -s im w) */
-  __half2 to_imaginary; /* (im w, s re w) */
-};
-
+/* Spots wait until there is one for each lane to prepare. */
 struct Queue {
-  Footprint footprints[QUEUE];
-  Blend blends[QUEUE];
+  Arrival arrivals[QUEUE];
+  Prepared prepared;
 };
 
-/* A thread's part of the tile, as 2 x 4 fragments of 16 rows by 8 columns. */
-struct Sums {
-  float re[2][4][4], im[2][4][4];
-};
-
-/* A thread's part of one spot's factors: every eighth pixel of each axis. */
-struct Factors {
-  __half2 across[4], down_real[4], down_imaginary[4];
+/* Where a job starts or ends. */
+struct Cut {
+  int step;
+  uint32_t share; /* of that step's spots, in units of 2^-SHARE_BITS */
 };
 
 } // namespace
 
 struct ImgWrpRecorder {
   Tables tables[IMG_WRP_MAX_COLORS];
-  uint32_t *first_jobs; /* each tile's, and then the number of jobs */
-  float2 *partials; /* [job][TILE][TILE] */
+  int jobs;
+  Results results;
 };
 
 namespace
 {
 
-template <typename To, typename From>
-__device__ To
-recast (const From &from)
+IMG_DEVICE float
+gain_of (const ImgWrpPlane &plane)
 {
-  static_assert (sizeof (To) == sizeof (From));
-  To to;
-  memcpy (static_cast<void *> (&to), &from, sizeof to);
-  return to;
+  return PEAK / fmaxf (plane.pose->bounds.peak, 1e-30f);
 }
 
-/* sums += A B, for a 16 x 16 A and a 16 x 8 B. a0, a1 and b0 are of one spot, the rest of another.
- */
-__device__ void
-multiply_add (
-    float (&sums)[4], __half2 a0, __half2 a1, __half2 a2, __half2 a3, __half2 b0, __half2 b1)
+/* The work of all steps before this one, plus a constant. */
+IMG_DEVICE uint32_t
+work_before (const ImgWrpPlane &plane, const Jobs &jobs, unsigned step)
 {
-#if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-      "{%8, %9}, {%0, %1, %2, %3};"
-#else
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%8}, "
-      "{%0, %1, %2, %3};\n"
-      "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%6, %7}, {%9}, "
-      "{%0, %1, %2, %3};"
-#endif
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(recast<uint32_t> (a0)), "r"(recast<uint32_t> (a1)), "r"(recast<uint32_t> (a2)),
-      "r"(recast<uint32_t> (a3)), "r"(recast<uint32_t> (b0)), "r"(recast<uint32_t> (b1)));
+  const int row = step / jobs.steps, last = plane.tiles[IMG_Y] * jobs.cells;
+  const int cell =
+      row * jobs.cells + min (max ((int) step - row * jobs.steps - STEPS_BEFORE, 0), jobs.cells);
+
+  return plane.starts[max (cell - jobs.cells, 0)] + 2 * plane.starts[min (cell, last)] +
+      plane.starts[min (cell + jobs.cells, last)] + STEP_WORK * step;
 }
 
-/* Reads 16 bytes in one access. */
-template <typename Block>
-__device__ Block
-load_block (const Block *block)
+/* Finds the step in which `work` is reached. Each half of the warp has its own, and each round
+ * narrows its search 16 times. */
+IMG_DEVICE Cut
+find_cut (const ImgWrpPlane &plane, const Jobs &jobs, uint32_t work, unsigned lane)
 {
-  const uint4 bits = *reinterpret_cast<const uint4 *> (block);
-  return recast<Block> (bits);
-}
+  const unsigned steps = plane.tiles[IMG_Y] * jobs.steps, half = 0xffff << (lane & 16);
+  unsigned step = 0;
 
-__device__ __half2
-interpolate (const Patch *patch, bool lit, __half2 a, __half2 b)
-{
-  const Patch p = recast<Patch> (lit ? __ldg (reinterpret_cast<const uint4 *> (patch)) : uint4{});
+#pragma unroll 1
+  for (int bits = (31 - __clz (steps)) / 4 * 4; bits >= 0; bits -= 4) {
+    const unsigned probe = step + (lane % 16 << bits);
+    const bool is_before = probe < steps && work_before (plane, jobs, probe) <= work;
 
-  return __hfma2 (b, __hfma2 (a, p.per_both, p.per_depth), __hfma2 (a, p.per_offset, p.value));
-}
-
-/* (re q) (m0, m1) + (im q) (m1, -m0). Its dot product with the unconjugated row factor is the real
- * part of the pixel for m = to_real, and the imaginary part for m = to_imaginary. */
-__device__ __half2
-weigh (__half2 q, __half2 m)
-{
-  const __half2 turned = __halves2half2 (__high2half (m), __hneg (__low2half (m)));
-
-  return __hfma2 (__high2half2 (q), turned, __hmul2 (__low2half2 (q), m));
-}
-
-__device__ Factors
-look_up (const Tables &tables, const Queue &queue, int slot, int pixel)
-{
-  const Footprint footprint = load_block (&queue.footprints[slot]);
-  const Blend blend = load_block (&queue.blends[slot]);
-  const Patch *x = tables.x + (footprint.patch_x + pixel);
-  const Patch *y = tables.y + (footprint.patch_y + pixel);
-  const uint32_t lit_x = footprint.lit_x >> pixel, lit_y = footprint.lit_y >> pixel;
-  Factors factors;
-
-#pragma unroll
-  for (int i = 0; i < 4; i++) {
-    const uint32_t bit = 1u << 8 * i;
-    const __half2 down =
-        interpolate (y + 8 * i, lit_y & bit, __high2half2 (blend.offsets), blend.depth);
-
-    factors.across[i] =
-        interpolate (x + 8 * i, lit_x & bit, __low2half2 (blend.offsets), blend.depth);
-    factors.down_real[i] = weigh (down, blend.to_real);
-    factors.down_imaginary[i] = weigh (down, blend.to_imaginary);
+    step += (__popc (__ballot_sync (ALL_LANES, is_before) & half) - 1) << bits;
   }
-  return factors;
+  const uint32_t before = work_before (plane, jobs, step);
+  const float share = __fdividef (work - before, work_before (plane, jobs, step + 1) - before);
+  return { (int) step, min ((uint32_t) (share * (1 << SHARE_BITS)), 1u << SHARE_BITS) };
 }
 
-/* Adds the BATCH spots from `head` on. The instruction's layout gives a lane two of them, and pixel
- * lane / 4 of each eight. */
-__device__ __forceinline__ void
-add_batch (const Tables &tables, const Queue &queue, uint32_t head, int lane, Sums &sums)
+/* Each of the first 15 lanes gets the spots of one cell that may reach the window at `cell`. */
+IMG_DEVICE ImgWrpRange
+find_candidates (const ImgWrpPlane &plane, const Jobs &jobs, int cell, int row, int lane)
 {
-  const int slot = head % QUEUE + lane % 4;
-  const Factors p = look_up (tables, queue, slot, lane / 4);
-  const Factors q = look_up (tables, queue, slot + 4, lane / 4);
+  const int down = lane % 5 - 2, across = lane / 5 - 1;
+  const bool is_near = abs (down) <= plane.reach[IMG_Y] / WINDOW_HEIGHT + 1 &&
+      abs (across) <= (plane.reach[IMG_X] > MARGIN + 1);
 
-#pragma unroll
-  for (int m = 0; m < 2; m++)
-#pragma unroll
-    for (int n = 0; n < 4; n++) {
-      const int upper = 2 * m, lower = upper + 1;
+  cell += across * BANDS;
+  row += down;
+  if (!is_near || (unsigned) cell >= (unsigned) jobs.cells ||
+      (unsigned) row >= (unsigned) plane.tiles[IMG_Y])
+    return { 0, 0 };
+  return { plane.starts[row * jobs.cells + cell], plane.starts[row * jobs.cells + cell + 1] };
+}
 
-      multiply_add (sums.re[m][n], p.down_real[upper], p.down_real[lower], q.down_real[upper],
-          q.down_real[lower], p.across[n], q.across[n]);
-      multiply_add (sums.im[m][n], p.down_imaginary[upper], p.down_imaginary[lower],
-          q.down_imaginary[upper], q.down_imaginary[lower], p.across[n], q.across[n]);
+IMG_DEVICE uint32_t
+cut_range (ImgWrpRange range, uint32_t share)
+{
+  return range.first + (uint32_t) ((uint64_t) (range.end - range.first) * share >> SHARE_BITS);
+}
+
+/* Walks the ranges that the lanes hold, a spot for each lane at a time. */
+class Candidates
+{
+public:
+  __device__ Candidates (const ImgWrpPlane &plane, ImgWrpRange range, int lane)
+      : own (range), holders (__ballot_sync (ALL_LANES, range.first < range.end))
+  {
+    advance (plane, lane);
+  }
+
+  __device__ bool remain () const
+  {
+    return first < end;
+  }
+
+  __device__ bool has_spot (int lane) const
+  {
+    return first + lane < end;
+  }
+
+  /* Reads past the first-level cache, which is kept for the table. */
+  __device__ void advance (const ImgWrpPlane &plane, int lane)
+  {
+    first += WARP;
+    if (first >= end && holders != 0) {
+      first = __shfl_sync (ALL_LANES, own.first, __ffs (holders) - 1);
+      end = __shfl_sync (ALL_LANES, own.end, __ffs (holders) - 1);
+      holders &= holders - 1;
     }
-}
+    if (has_spot (lane)) {
+      spot = __ldcg (reinterpret_cast<const float4 *> (plane.spots) + (first + lane));
+      weight = __ldcg (reinterpret_cast<const float2 *> (plane.weights) + (first + lane));
+    }
+  }
 
-__device__ int
-patch_of (ImgWrpSpan span, int depth)
-{
-  return (depth * IMG_WRP_OFFSETS + span.offset) * LINE + IMG_WRP_MAX_REACH + span.shift;
-}
+  float4 spot = {}; /* an ImgWrpSpot */
+  float2 weight = {};
 
-__device__ uint32_t
-lit_pixels (ImgWrpSpan span)
-{
-  return ~0u >> (TILE - (span.end - span.first)) << span.first;
-}
-
-struct Candidate {
-  float4 spot; /* an ImgWrpSpot */
-  float2 weight;
+private:
+  ImgWrpRange own;
+  uint32_t holders, first = 0, end = 0;
 };
 
-/* Past the first-level cache, which is kept for the table. A missing spot is out of every reach. */
-__device__ Candidate
-fetch (const ImgWrpPlane &plane, uint32_t index, uint32_t end)
+template <int PIXELS>
+IMG_DEVICE bool
+is_in_reach (const ImgWrpFactors &factors, int axis, float depth, float position)
 {
-  if (index >= end)
-    return { { -4 * IMG_WRP_MAX_REACH } };
-  return { __ldcg (reinterpret_cast<const float4 *> (plane.spots + index)),
-    __ldcg (reinterpret_cast<const float2 *> (plane.weights + index)) };
+  const float middle = (PIXELS - 1) / 2.0f;
+
+  return fabsf (position - middle) <=
+      middle + floorf (img_wrp_half_width (depth * factors.spread[axis]));
 }
 
-/* Queues those of the warp's candidates that reach the tile, and returns how many did. */
-__device__ __forceinline__ int
-enqueue (const ImgWrpFactors &factors, Candidate candidate, float2 corner, float gain, Queue &queue,
-    uint32_t tail, int lane)
+/* Queues those of the warp's candidates that reach the window, and returns how many did. */
+IMG_DEVICE int
+enqueue (const ImgWrpFactors &factors, const Candidates &next, float2 corner, float gain,
+    Queue &queue, uint32_t tail, unsigned lane)
 {
-  const float depth = img_wrp_depth (&factors, candidate.spot.z);
-  const ImgWrpSpan x = img_wrp_span (&factors, IMG_X, depth, candidate.spot.x - corner.x);
-  const ImgWrpSpan y = img_wrp_span (&factors, IMG_Y, depth, candidate.spot.y - corner.y);
-  const bool reaches = x.first < x.end && y.first < y.end;
+  const float depth = img_wrp_depth (&factors, next.spot.z);
+  const Arrival spot = { next.spot.x - corner.x, next.spot.y - corner.y,
+    copysignf (depth, next.spot.z),
+    __floats2half2_rn (gain * next.weight.x, gain * next.weight.y) };
+  const bool reaches = (int) next.has_spot (lane) &
+      (int) is_in_reach<WINDOW_WIDTH> (factors, IMG_X, depth, spot.x) &
+      (int) is_in_reach<WINDOW_HEIGHT> (factors, IMG_Y, depth, spot.y);
   const uint32_t votes = __ballot_sync (ALL_LANES, reaches);
 
-  if (reaches) {
-    const int slot = (tail + __popc (votes & ((1u << lane) - 1))) % QUEUE, step = (int) depth;
-    const float re = gain * candidate.weight.x, im = gain * candidate.weight.y;
-    const float sign = candidate.spot.z < 0 ? -1 : 1;
-    const Blend blend = { __floats2half2_rn (x.fraction, y.fraction),
-      __float2half2_rn (depth - step), __floats2half2_rn (re, -sign * im),
-      __floats2half2_rn (im, sign * re) };
-
-    queue.footprints[slot] = { patch_of (x, step), patch_of (y, step), lit_pixels (x),
-      lit_pixels (y) };
-    *reinterpret_cast<uint4 *> (&queue.blends[slot]) = recast<uint4> (blend);
-  }
+  if (reaches)
+    store_block (&queue.arrivals[(tail + __popc (votes & ((1u << lane) - 1))) % QUEUE], spot);
   return __popc (votes);
 }
 
-__device__ __forceinline__ void
-store_tile (const Sums &sums, float gain, int lane, float2 *tile)
+/* Adds the spots of the lanes' ranges to the window. False if none reached it. */
+IMG_DEVICE bool
+add_spots (const ImgWrpPlane &plane, const Tables &tables, ImgWrpRange range, float2 corner,
+    float gain, Queue &queue, unsigned lane, Window &window)
 {
-#pragma unroll
-  for (int eighth = 0; eighth < 4; eighth++)
-#pragma unroll
-    for (int n = 0; n < 4; n++) {
-      const float *re = &sums.re[eighth / 2][n][eighth % 2 * 2];
-      const float *im = &sums.im[eighth / 2][n][eighth % 2 * 2];
-      float2 *pair = tile + (8 * eighth + lane / 4) * TILE + 8 * n + lane % 4 * 2;
+  Candidates next (plane, range, lane);
+  int tail = 0;
 
-      __stcg (reinterpret_cast<float4 *> (pair),
-          float4{ gain * re[0], gain * im[0], gain * re[1], gain * im[1] });
-    }
+  for (int head = 0; head < tail || next.remain (); head += WARP) {
+    for (; tail - head < WARP && next.remain (); next.advance (plane, lane))
+      tail += enqueue (plane.factors, next, corner, gain, queue, tail, lane);
+
+    const int count = min (tail - head, WARP);
+    Arrival spot = { OUT_OF_REACH, OUT_OF_REACH, 0, __float2half2_rn (0) };
+    __syncwarp ();
+    if ((int) lane < count)
+      spot = load_block (&queue.arrivals[(head + lane) % QUEUE]);
+    prepare (plane.factors, spot, queue.prepared, lane);
+    __syncwarp ();
+#pragma unroll 1
+    for (int first = 0; first < count; first += BATCH)
+      add_batch (tables, queue.prepared, first, lane, window);
+  }
+  return tail > 0;
 }
 
-__device__ ImgWrpRange
-share_of (ImgWrpRange range, uint32_t part, uint32_t parts)
-{
-  const uint32_t share = (range.end - range.first + parts - 1) / parts;
-
-  return { range.first + part * share, min (range.first + (part + 1) * share, range.end) };
-}
-
-/* A block is one warp, so that a short job does not wait for a long one. */
 __global__ void
-__launch_bounds__ (WARP, RESIDENT_WARPS) record_jobs (const __grid_constant__ ImgWrpPlane plane,
-    Tables tables, const uint32_t *first_jobs, float2 *partials)
+__launch_bounds__ (WARPS *WARP, RESIDENT_BLOCKS)
+    record_jobs (const __grid_constant__ ImgWrpPlane plane, const __grid_constant__ Tables tables,
+        const __grid_constant__ Jobs jobs, const __grid_constant__ Results results)
 {
-  __shared__ Queue queue;
-  const int lane = threadIdx.x;
-  const uint32_t job = blockIdx.x;
-  const uint32_t tiles = plane.tiles[IMG_X] * plane.tiles[IMG_Y];
-  if (job >= first_jobs[tiles])
+  __shared__ Queue queues[WARPS];
+  const unsigned lane = threadIdx.x % WARP, warp = __shfl_sync (ALL_LANES, threadIdx.x / WARP, 0);
+  const int job = warp * gridDim.x + blockIdx.x; /* few jobs still spread over the card */
+
+  await_turn ();
+  const float gain = gain_of (plane);
+  const uint32_t none = work_before (plane, jobs, 0);
+  const uint32_t all = work_before (plane, jobs, plane.tiles[IMG_Y] * jobs.steps) - none;
+  const uint32_t quota = max (all / jobs.count + 1, LEAST_JOB);
+  if (job * quota > all)
     return;
 
-  const uint32_t tile = img_wrp_count_below (first_jobs, tiles, job + 1) - 1;
-  const uint32_t part = job - first_jobs[tile], parts = first_jobs[tile + 1] - first_jobs[tile];
-  const int column = tile % plane.tiles[IMG_X], row = tile / plane.tiles[IMG_X];
-  const float2 corner = { (float) (column * TILE), (float) (row * TILE) };
-  const float gain = PEAK / fmaxf (plane.pose->bounds.peak, 1e-30f);
-  uint32_t head = 0, tail = 0;
-  Sums sums = {};
+  const Cut cut = find_cut (plane, jobs, none + min ((job + lane / 16) * quota, all), lane);
+  const int first = __shfl_sync (ALL_LANES, cut.step, 0),
+            last = __shfl_sync (ALL_LANES, cut.step, 16);
+  int row = first / jobs.steps, cell = first - row * jobs.steps - STEPS_BEFORE, lit_bands = 0;
+  ImgWrpRange upcoming = find_candidates (plane, jobs, cell, row, lane);
+  Window window = {};
 
-  for (int step = -plane.neighbours[IMG_Y]; step <= plane.neighbours[IMG_Y]; step++) {
-    const ImgWrpRange range =
-        share_of (img_wrp_candidates (&plane, column, row + step), part, parts);
-    Candidate next = fetch (plane, range.first + lane, range.end);
+#pragma unroll 1
+  for (int step = first + lane; step < last; step += WARP)
+    results.last_jobs[step] = results.first_jobs[step + 1] = job;
 
-    for (uint32_t first = range.first; first < range.end; first += WARP) {
-      tail += enqueue (plane.factors, next, corner, gain, queue, tail, lane);
-      next = fetch (plane, first + WARP + lane, range.end);
-      __syncwarp ();
-      for (; tail - head >= BATCH; head += BATCH)
-        add_batch (tables, queue, head, lane, sums);
-      __syncwarp ();
+#pragma unroll 1
+  for (int step = first; step < last + BANDS; step++) {
+    if (step <= last) {
+      const float2 corner = { (float) (cell * BAND - MARGIN), (float) (row * WINDOW_HEIGHT) };
+      ImgWrpRange range = upcoming;
+
+      if (step == first)
+        range.first = cut_range (upcoming, __shfl_sync (ALL_LANES, cut.share, 0));
+      if (step == last)
+        range.end = cut_range (upcoming, __shfl_sync (ALL_LANES, cut.share, 16));
+      if (++cell == jobs.cells + STEPS_AFTER) {
+        cell = -STEPS_BEFORE;
+        row++;
+      }
+      upcoming = find_candidates (plane, jobs, cell, row, lane);
+      if (add_spots (plane, tables, range, corner, gain, queues[warp], lane, window))
+        lit_bands = BANDS;
+    }
+
+    const size_t band = step + BANDS * job;
+    if (lane == 0)
+      results.is_lit[band] = lit_bands > 0;
+    if (lit_bands > 0) {
+      slide (window, lane, results.bands + band * BAND_PIXELS);
+      lit_bands--;
     }
   }
-
-  if (head != tail) {
-    if (lane < BATCH) {
-      queue.footprints[(tail + lane) % QUEUE] = {};
-      *reinterpret_cast<uint4 *> (&queue.blends[(tail + lane) % QUEUE]) = {};
-    }
-    __syncwarp ();
-    add_batch (tables, queue, head, lane, sums);
-  }
-  store_tile (sums, 1 / gain, lane, partials + (size_t) job * TILE * TILE);
 }
 
-/* Gives each tile jobs in proportion to its candidates, and none if it has none. One block. */
-__global__ void
-__launch_bounds__ (PLAN_THREADS)
-    plan_jobs (const __grid_constant__ ImgWrpPlane plane, uint32_t *first_jobs)
+/* Adds what the jobs left for a column of `ROWS` pixels of the canvas, which lie in one band. */
+template <int ROWS>
+IMG_DEVICE void
+add_bands (const Jobs &jobs, const Results &results, uint32_t x, uint32_t y, float2 (&sums)[ROWS])
 {
-  using Scan = cub::BlockScan<uint32_t, PLAN_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ Scan::TempStorage storage;
-  const int columns = plane.tiles[IMG_X], tiles = columns * plane.tiles[IMG_Y];
-  const uint64_t most_candidates = (uint64_t) (plane.starts[tiles] - plane.starts[0]) *
-      (2 * plane.neighbours[IMG_X] + 1) * (2 * plane.neighbours[IMG_Y] + 1);
-  const uint32_t quota = max (MIN_JOB, (uint32_t) (most_candidates / SPARE_JOBS + 1));
-  uint32_t jobs = 0;
+  const int step = y / WINDOW_HEIGHT * jobs.steps + STEPS_BEFORE + (x + MARGIN) / BAND;
+  const float2 *pixel = results.bands + y % WINDOW_HEIGHT * BAND + (x + MARGIN) % BAND;
+  const int last = results.last_jobs[step];
 
-  for (int first = 0; first <= tiles; first += PLAN_THREADS) {
-    const int tile = first + threadIdx.x;
-    uint32_t candidates = 0, before, all;
+  for (int job = results.first_jobs[step - (BANDS - 1)]; job <= last; job += 2) {
+    const size_t band = step + BANDS * job;
+    const bool is_lit[] = { results.is_lit[band], job < last && results.is_lit[band + BANDS] };
+    float2 terms[2][ROWS];
 
-    for (int step = -plane.neighbours[IMG_Y]; step <= plane.neighbours[IMG_Y]; step++) {
-      const ImgWrpRange range = img_wrp_candidates (&plane, tile % columns, tile / columns + step);
-      candidates += tile < tiles ? range.end - range.first : 0;
-    }
-    Scan (storage).ExclusiveSum ((candidates + quota - 1) / quota, before, all);
-    if (tile <= tiles)
-      first_jobs[tile] = jobs + before;
-    jobs += all;
-    __syncthreads ();
+#pragma unroll
+    for (int i = 0; i < 2 * ROWS; i++)
+      terms[i / ROWS][i % ROWS] = is_lit[i / ROWS]
+          ? __ldcs (pixel + (band + i / ROWS * BANDS) * BAND_PIXELS + i % ROWS * BAND)
+          : float2{};
+#pragma unroll
+    for (int i = 0; i < ROWS; i++)
+      sums[i] = sums[i] + terms[0][i] + terms[1][i];
   }
 }
 
-/* Each pixel of the grid sums the partial tiles of every pixel of the canvas that falls on it. */
+/* Each pixel of the grid sums every pixel of the canvas that falls on it. A thread takes `ROWS` of
+ * them, which must divide the grid's height and its shift. */
+template <int ROWS>
 __global__ void
-fold_tiles (const __grid_constant__ ImgWrpPlane plane, const uint32_t *__restrict__ first_jobs,
-    const float2 *__restrict__ partials, float2 *__restrict__ out)
+fold_bands (const __grid_constant__ ImgWrpPlane plane, const __grid_constant__ Jobs jobs,
+    const __grid_constant__ Results results, float2 *out)
 {
   const uint32_t width = plane.grid.size[IMG_X], height = plane.grid.size[IMG_Y];
-  const uint32_t columns = plane.tiles[IMG_X], rows = plane.tiles[IMG_Y];
-  const uint32_t grid_x = blockIdx.x * FOLD_THREADS + threadIdx.x;
-  if (grid_x >= width)
+  const uint32_t columns = jobs.cells * BAND, rows = plane.tiles[IMG_Y] * WINDOW_HEIGHT;
+  const uint32_t grid_x = blockIdx.x * FOLD_THREADS + threadIdx.x, grid_y = blockIdx.y * ROWS;
+  const uint32_t first_x = (grid_x + plane.shift[IMG_X]) % width;
+  float2 sums[ROWS] = {};
+
+  await_turn ();
+  if (grid_x >= (uint32_t) plane.written[IMG_X])
     return;
 
-  const uint32_t first_x = (grid_x + plane.shift[IMG_X]) % width;
-  const uint32_t end_y = min (height, (blockIdx.y + 1) * FOLD_ROWS);
-  for (uint32_t grid_y = blockIdx.y * FOLD_ROWS; grid_y < end_y; grid_y++) {
-    float2 sum = {};
-
-    for (uint32_t y = (grid_y + plane.shift[IMG_Y]) % height; y < rows * TILE; y += height)
-      for (uint32_t x = first_x; x < columns * TILE; x += width) {
-        const uint32_t tile = y / TILE * columns + x / TILE, end = first_jobs[tile + 1];
-        const float2 *pixel = partials + y % TILE * TILE + x % TILE;
-
-#pragma unroll 4
-        for (uint32_t job = first_jobs[tile]; job < end; job++) {
-          const float2 term = pixel[(size_t) job * TILE * TILE];
-          sum = { sum.x + term.x, sum.y + term.y };
-        }
-      }
-    out[(size_t) grid_y * width + grid_x] = sum;
-  }
+  const float scale = 1 / gain_of (plane);
+  for (uint32_t y = (grid_y + plane.shift[IMG_Y]) % height; y < rows; y += height)
+    for (uint32_t x = first_x; x < columns; x += width)
+      add_bands (jobs, results, x, y, sums);
+#pragma unroll
+  for (int i = 0; i < ROWS; i++)
+    out[(size_t) (grid_y + i) * width + grid_x] = scale * sums[i];
 }
 
 /* `near` is the line at the patch's first corner. */
@@ -383,14 +354,14 @@ const Patch *
 upload_table (ImgExec *exec, const ImgWrpLine *lines, int depths)
 {
   const char *what = "the kernel table";
-  const size_t count = (size_t) (depths - 1) * IMG_WRP_OFFSETS * LINE;
+  const size_t count = (size_t) (depths - 1) * OFFSETS * LINE;
   Patch *patches = static_cast<Patch *> (img_alloc_host (exec, count, sizeof (Patch), what));
   if (!patches)
     return nullptr;
 
   Patch *patch = patches;
   for (int depth = 0; depth < depths - 1; depth++)
-    for (int offset = 0; offset < IMG_WRP_OFFSETS; offset++)
+    for (int offset = 0; offset < OFFSETS; offset++)
       for (int j = -IMG_WRP_MAX_REACH; j < IMG_WRP_MAX_REACH; j++)
         *patch++ =
             make_patch (lines + depth * (IMG_WRP_OFFSETS + 1) + offset, IMG_WRP_LINE_CENTRE + j);
@@ -400,8 +371,16 @@ upload_table (ImgExec *exec, const ImgWrpLine *lines, int depths)
   return static_cast<const Patch *> (table);
 }
 
+Jobs
+jobs_of (const ImgWrpRecorder *self, const int *tiles)
+{
+  const int cells = tiles[IMG_X] * IMG_WRP_TILE_CELLS;
+
+  return { self->jobs, cells, STEPS_BEFORE + cells + STEPS_AFTER };
+}
+
 ImgWrpRecorder *
-create (ImgExec *exec, const ImgWrpFactors *factors, int colors, size_t tiles)
+create (ImgExec *exec, const ImgWrpFactors *factors, int colors, const ImgWrpCanvas *widest)
 {
   auto *self = img_alloc_host_as<ImgWrpRecorder> (exec, "the recorder");
   if (!self)
@@ -419,25 +398,39 @@ create (ImgExec *exec, const ImgWrpFactors *factors, int colors, size_t tiles)
       return nullptr;
   }
 
-  self->first_jobs = img_alloc_as<uint32_t> (exec, tiles + 1, "the job list");
-  self->partials = static_cast<float2 *> (
-      img_alloc (exec, tiles + SPARE_JOBS, TILE * TILE * sizeof (float2), "the recording plane"));
-  return self->first_jobs && self->partials ? self : nullptr;
+  self->jobs = exec->multiprocessors * RESIDENT_BLOCKS * WARPS;
+  /* Only enough for the queues, and what a block reserves. The rest caches the table. */
+  const int shared_percent =
+      100 * RESIDENT_BLOCKS * (WARPS * sizeof (Queue) + 1024) / exec->shared_bytes;
+  const cudaError_t error = cudaFuncSetAttribute (
+      record_jobs, cudaFuncAttributePreferredSharedMemoryCarveout, shared_percent);
+  if (!img_cuda_check (exec, error, "planning the recorder"))
+    return nullptr;
+
+  const size_t steps = (size_t) widest->tiles[IMG_Y] * jobs_of (self, widest->tiles).steps;
+  const size_t bands = steps + BANDS * self->jobs;
+  const char *what = "the recording plane";
+  Results &results = self->results;
+  results = { img_alloc_as<float2> (exec, bands * BAND_PIXELS, what),
+    img_alloc_as<bool> (exec, bands, what), img_alloc_as<int> (exec, steps, what),
+    img_alloc_as<int> (exec, steps, what) };
+  return results.bands && results.is_lit && results.first_jobs && results.last_jobs ? self
+                                                                                    : nullptr;
 }
 
 bool
 run (ImgExec *exec, ImgWrpRecorder *self, const ImgWrpPlane *plane, ImgComplex *out)
 {
-  const size_t most_jobs = (size_t) plane->tiles[IMG_X] * plane->tiles[IMG_Y] + SPARE_JOBS;
-  const dim3 fold_blocks (img_div_up (plane->grid.size[IMG_X], FOLD_THREADS),
-      img_div_up (plane->grid.size[IMG_Y], FOLD_ROWS));
-  const cudaStream_t stream = img_stream (exec);
+  const Jobs jobs = jobs_of (self, plane->tiles);
+  const bool is_aligned = (plane->grid.size[IMG_Y] | plane->shift[IMG_Y]) % FOLD_ROWS == 0;
+  const dim3 fold_blocks (img_div_up (plane->written[IMG_X], FOLD_THREADS),
+      img_div_up (plane->written[IMG_Y], is_aligned ? FOLD_ROWS : 1));
+  const auto fold = is_aligned ? fold_bands<FOLD_ROWS> : fold_bands<1>;
 
-  plan_jobs<<<1, PLAN_THREADS, 0, stream>>> (*plane, self->first_jobs);
-  record_jobs<<<most_jobs, WARP, 0, stream>>> (
-      *plane, self->tables[plane->color], self->first_jobs, self->partials);
-  fold_tiles<<<fold_blocks, FOLD_THREADS, 0, stream>>> (
-      *plane, self->first_jobs, self->partials, reinterpret_cast<float2 *> (out));
+  chained (exec, record_jobs, jobs.count / WARPS, WARPS * WARP) (
+      *plane, self->tables[plane->color], jobs, self->results);
+  chained (exec, fold, fold_blocks, FOLD_THREADS) (
+      *plane, jobs, self->results, reinterpret_cast<float2 *> (out));
   return img_launched (exec, "recording the points");
 }
 

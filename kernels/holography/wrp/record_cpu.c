@@ -19,8 +19,9 @@ struct ImgWrpRecorder {
 };
 
 static ImgWrpRecorder *
-create (ImgExec *exec, const ImgWrpFactors *factors, int colors, size_t tiles)
+create (ImgExec *exec, const ImgWrpFactors *factors, int colors, const ImgWrpCanvas *widest)
 {
+  const size_t tiles = (size_t) widest->tiles[IMG_X] * widest->tiles[IMG_Y];
   ImgWrpRecorder *self = img_alloc_host (exec, 1, sizeof *self, "the recorder");
   if (!self)
     return NULL;
@@ -85,9 +86,19 @@ add_spots (const ImgWrpPlane *plane, ImgWrpRange range, int column, int row, Til
 static void
 record_tile (const ImgWrpPlane *plane, int column, int row, Tile *tile)
 {
+  const int cells = plane->tiles[IMG_X] * IMG_WRP_TILE_CELLS;
+  const int across = plane->reach[IMG_X] / IMG_WRP_CELL_WIDTH + 1;
+  const int down = plane->reach[IMG_Y] / TILE + 1;
+  const int left = img_max_int (column * IMG_WRP_TILE_CELLS - across, 0);
+  const int right = img_min_int ((column + 1) * IMG_WRP_TILE_CELLS + across, cells);
+
   memset (tile, 0, sizeof *tile);
-  for (int step = -plane->neighbours[IMG_Y]; step <= plane->neighbours[IMG_Y]; step++)
-    add_spots (plane, img_wrp_candidates (plane, column, row + step), column, row, tile);
+  for (int near = img_max_int (row - down, 0); near <= row + down && near < plane->tiles[IMG_Y];
+       near++) {
+    const uint32_t *starts = plane->starts + (size_t) near * cells;
+
+    add_spots (plane, (ImgWrpRange){ starts[left], starts[right] }, column, row, tile);
+  }
 }
 
 /* Sums the rows of the canvas that fall on one row of the grid. */
@@ -124,7 +135,7 @@ run (ImgExec *exec, ImgWrpRecorder *self, const ImgWrpPlane *plane, ImgComplex *
       record_tile (plane, tile % columns, tile / columns, &self->tiles[tile]);
 
 #pragma omp parallel for
-  for (int row = 0; row < plane->grid.size[IMG_Y]; row++)
+  for (int row = 0; row < plane->written[IMG_Y]; row++)
     fold_row (plane, self->tiles, row, out + (size_t) row * plane->grid.size[IMG_X]);
   return true;
 }

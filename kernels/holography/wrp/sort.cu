@@ -3,8 +3,8 @@
 /* Surveying and sorting on the GPU. The pose stays in device memory from one kernel to the next,
  * and the radix sort is stable, so that sums are always made in the same order. */
 
+#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/sort.h"
-#include "kernels/num/launch.cuh"
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
@@ -56,6 +56,7 @@ __global__ void
 survey_points (const __grid_constant__ ImgWrpCloud cloud, const ImgWrpPose *__restrict__ pose,
     ImgWrpSurvey kind, ImgWrpBounds *block_bounds)
 {
+  await_turn ();
   ImgWrpBounds bounds = img_wrp_bounds_empty ();
 
   for (uint32_t i = blockIdx.x * THREADS + threadIdx.x; i < cloud.count; i += gridDim.x * THREADS)
@@ -69,6 +70,7 @@ __global__ void
 finish_survey (const __grid_constant__ ImgWrpCloud cloud, ImgWrpSurvey kind,
     const ImgWrpBounds *block_bounds, int blocks, ImgWrpPose *pose)
 {
+  await_turn ();
   ImgWrpBounds bounds = img_wrp_bounds_empty ();
 
   for (int i = threadIdx.x; i < blocks; i += THREADS)
@@ -82,6 +84,7 @@ __global__ void
 find_cells (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ ImgWrpCanvas canvas,
     const ImgWrpPose *pose, uint32_t *cells, uint32_t *indices)
 {
+  await_turn ();
   const uint32_t i = blockIdx.x * THREADS + threadIdx.x, index = cloud.piece.first + i;
 
   if (index < cloud.piece.end) {
@@ -90,22 +93,30 @@ find_cells (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ I
   }
 }
 
-/* Thread i finds where cell i starts, and writes the i-th spot. */
+__host__ __device__ uint32_t
+search_blocks (const ImgWrpCanvas &canvas)
+{
+  return img_wrp_cells (&canvas) / THREADS + 1;
+}
+
+/* A thread of the first blocks finds where a cell starts. One of the others writes a spot. */
 __global__ void
 emit_spots (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ ImgWrpCanvas canvas,
     const uint32_t *cells, const uint32_t *indices, const __grid_constant__ ImgWrpSorted sorted)
 {
-  const uint32_t i = blockIdx.x * THREADS + threadIdx.x;
+  await_turn ();
+  const bool searches = blockIdx.x < search_blocks (canvas);
+  const uint32_t i = (blockIdx.x - (searches ? 0 : search_blocks (canvas))) * THREADS + threadIdx.x;
   const uint32_t count = cloud.piece.end - cloud.piece.first;
 
-  if (i <= img_wrp_cells (&canvas)) {
+  if (searches && i <= img_wrp_cells (&canvas)) {
     const uint32_t start = img_wrp_count_below (cells, count, i);
 
     sorted.starts[i] = start;
-    if (i % img_wrp_tiles (&canvas) == 0)
-      sorted.slab_starts[i / img_wrp_tiles (&canvas)] = start;
+    if (i % img_wrp_plane_cells (&canvas) == 0)
+      sorted.slab_starts[i / img_wrp_plane_cells (&canvas)] = start;
   }
-  if (i < count && cells[i] < img_wrp_cells (&canvas))
+  if (!searches && i < count && cells[i] < img_wrp_cells (&canvas))
     img_wrp_emit (&cloud, &canvas, &sorted, indices[i], cells[i], i);
 }
 
@@ -132,9 +143,8 @@ survey (ImgExec *exec, const ImgWrpCloud *cloud, ImgWrpSurvey kind, const ImgWrp
   const Scratch scratch (sorted->scratch, sorted->capacity);
   const int blocks = std::min (img_div_up (cloud->count, THREADS), MAX_SURVEY_BLOCKS);
 
-  survey_points<<<blocks, THREADS, 0, img_stream (exec)>>> (
-      *cloud, sorted->pose, kind, scratch.block_bounds);
-  finish_survey<<<1, THREADS, 0, img_stream (exec)>>> (
+  chained (exec, survey_points, blocks, THREADS) (*cloud, sorted->pose, kind, scratch.block_bounds);
+  chained (exec, finish_survey, 1, THREADS) (
       *cloud, kind, scratch.block_bounds, blocks, sorted->pose);
   return img_launched (exec, "finding the bounds of the points");
 }
@@ -148,14 +158,14 @@ sort (
   const int key_bits = 32 - __builtin_clz (cells);
   const cudaStream_t stream = img_stream (exec);
 
-  find_cells<<<img_div_up (count, THREADS), THREADS, 0, stream>>> (
+  chained (exec, find_cells, img_div_up (count, THREADS), THREADS) (
       *cloud, *canvas, sorted->pose, scratch.cells.Current (), scratch.indices.Current ());
   const cudaError_t error = cub::DeviceRadixSort::SortPairs (scratch.radix, scratch.radix_bytes,
       scratch.cells, scratch.indices, count, 0, key_bits, stream);
   if (!img_cuda_check (exec, error, "sorting the points"))
     return false;
 
-  emit_spots<<<img_div_up (std::max (count, cells + 1), THREADS), THREADS, 0, stream>>> (
+  chained (exec, emit_spots, search_blocks (*canvas) + img_div_up (count, THREADS), THREADS) (
       *cloud, *canvas, scratch.cells.Current (), scratch.indices.Current (), *sorted);
   return img_launched (exec, "placing the points");
 }

@@ -9,6 +9,8 @@
 IMG_BEGIN_DECLS
 
 #define IMG_WRP_TILE 32 /* pixels on a side */
+#define IMG_WRP_CELL_WIDTH 8 /* pixels; a cell is as high as a tile */
+#define IMG_WRP_TILE_CELLS (IMG_WRP_TILE / IMG_WRP_CELL_WIDTH)
 #define IMG_WRP_FILL 0.9 /* the share of the plane's width or height that a fitted cloud takes */
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
 typedef enum {
   IMG_WRP_SURVEY_CENTRE, /* fitting: the cloud as it came */
   IMG_WRP_SURVEY_SCALE, /* fitting: the cloud turned about that centre */
+  IMG_WRP_SURVEY_UNTURNED, /* fitting: both in one, if the view does not turn the points */
   IMG_WRP_SURVEY_METRES, /* no fitting: the cloud turned about the origin */
 } ImgWrpSurvey;
 
@@ -63,8 +66,8 @@ typedef struct {
   float gap; /* the plane's z less the point's */
 } __attribute__ ((aligned (16))) ImgWrpSpot;
 
-/* The result, in the back end's memory. A cell is a tile of one plane; cells go by plane, row and
- * column, and within one the points keep the buffer's order. */
+/* The result, in the back end's memory. A cell is a strip of a tile of one plane; cells go by
+ * plane, row and column, and within one the points keep the buffer's order. */
 typedef struct {
   ImgWrpPose *pose;
   uint32_t *starts; /* each cell's first spot, and then the number of spots */
@@ -90,15 +93,15 @@ typedef struct {
 extern const ImgWrpSortTable img_wrp_sort_cpu, img_wrp_sort_cuda;
 
 IMG_INLINE uint32_t
-img_wrp_tiles (const ImgWrpCanvas *canvas)
+img_wrp_plane_cells (const ImgWrpCanvas *canvas)
 {
-  return (uint32_t) canvas->tiles[IMG_X] * canvas->tiles[IMG_Y];
+  return (uint32_t) canvas->tiles[IMG_X] * IMG_WRP_TILE_CELLS * canvas->tiles[IMG_Y];
 }
 
 IMG_INLINE uint32_t
 img_wrp_cells (const ImgWrpCanvas *canvas)
 {
-  return img_wrp_tiles (canvas) * canvas->planes;
+  return img_wrp_plane_cells (canvas) * canvas->planes;
 }
 
 IMG_INLINE double
@@ -242,9 +245,10 @@ img_wrp_survey_point (const ImgWrpCloud *cloud, const ImgWrpPose *pose, ImgWrpSu
 
   ImgWrpBounds own = img_wrp_bounds_empty ();
   for (int axis = 0; axis < 3; axis++)
-    own.low[axis] = own.high[axis] = survey == IMG_WRP_SURVEY_CENTRE ? point[axis]
+    own.low[axis] = own.high[axis] = survey == IMG_WRP_SURVEY_METRES
+        ? img_wrp_metres (cloud, point, axis)
         : survey == IMG_WRP_SURVEY_SCALE ? img_wrp_turn (cloud, pose->centre, point, axis)
-                                         : img_wrp_metres (cloud, point, axis);
+                                         : point[axis];
   if (cloud->params.scene == IMG_WRP_SPLATS && survey == IMG_WRP_SURVEY_SCALE) {
     const float reach = img_wrp_splat_reach (point);
 
@@ -293,15 +297,22 @@ img_wrp_survey_finish (
     pose->tally.non_finite += bounds->non_finite;
     pose->tally.outside += bounds->outside;
   }
-  if (survey == IMG_WRP_SURVEY_CENTRE) {
+  if (survey == IMG_WRP_SURVEY_CENTRE || survey == IMG_WRP_SURVEY_UNTURNED) {
     for (int axis = 0; axis < 3; axis++)
       pose->centre[axis] = (bounds->low[axis] + bounds->high[axis]) / 2;
     for (int axis = IMG_X; axis <= IMG_Y && params->picture.size[axis] > 0; axis++)
       pose->source_step[axis] = (bounds->high[axis] - bounds->low[axis]) /
           ((double) params->picture.size[axis] * cloud->splits[axis]);
-  } else if (survey == IMG_WRP_SURVEY_SCALE) {
+  }
+  for (int axis = 0; axis < 3 && survey == IMG_WRP_SURVEY_UNTURNED; axis++) {
+    const double centre = bounds->low[axis] <= bounds->high[axis] ? pose->centre[axis] : 0;
+
+    pose->bounds.low[axis] = bounds->low[axis] - centre;
+    pose->bounds.high[axis] = bounds->high[axis] - centre;
+  }
+  if (survey == IMG_WRP_SURVEY_SCALE || survey == IMG_WRP_SURVEY_UNTURNED) {
     img_wrp_fit (params, pose);
-  } else {
+  } else if (survey == IMG_WRP_SURVEY_METRES) {
     for (int axis = 0; axis < 3; axis++)
       pose->centre[axis] = -cloud->view.origin[axis];
     pose->scale[IMG_X] = 1 / params->optics.pitch[IMG_X];
@@ -360,13 +371,16 @@ img_wrp_cell (
     if (!(place[axis] >= 0 && place[axis] < canvas->tiles[axis] * IMG_WRP_TILE))
       return img_wrp_cells (canvas);
 
-  const int column = (int) place[IMG_X] / IMG_WRP_TILE, row = (int) place[IMG_Y] / IMG_WRP_TILE;
+  const int column = (int) place[IMG_X] / IMG_WRP_CELL_WIDTH;
+  const int row = (int) place[IMG_Y] / IMG_WRP_TILE;
   int plane = 0;
   if (canvas->planes > 1) {
     const double slabs = (place[IMG_Z] - canvas->back) / canvas->thickness;
     plane = slabs > 0 ? (slabs < canvas->planes ? (int) slabs : canvas->planes - 1) : 0;
   }
-  return ((uint32_t) plane * canvas->tiles[IMG_Y] + row) * canvas->tiles[IMG_X] + column;
+  return ((uint32_t) plane * canvas->tiles[IMG_Y] + row) * canvas->tiles[IMG_X] *
+      IMG_WRP_TILE_CELLS +
+      column;
 }
 
 IMG_INLINE ImgCrowdPatch
@@ -401,7 +415,7 @@ img_wrp_emit (const ImgWrpCloud *cloud, const ImgWrpCanvas *canvas, const ImgWrp
   const float *point = img_wrp_point (cloud, img_wrp_owner (cloud, source));
   const ImgWrpPhase phase = cloud->view.phase;
   const double z = place[IMG_Z];
-  const double plane_z = img_wrp_plane_z (canvas, (int) (cell / img_wrp_tiles (canvas)));
+  const double plane_z = img_wrp_plane_z (canvas, (int) (cell / img_wrp_plane_cells (canvas)));
   const ImgWrpSpot spot = { (float) place[IMG_X], (float) place[IMG_Y], (float) (plane_z - z) };
 
   /* A smooth phase is that of a plane wave along +z, whose phase is 0 at z = 0. */

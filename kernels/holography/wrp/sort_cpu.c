@@ -53,7 +53,7 @@ sort (
   for (uint32_t cell = 0; cell < cells; cell++)
     starts[cell + 1] += starts[cell];
   for (int slab = 0; slab <= canvas->planes; slab++)
-    sorted->slab_starts[slab] = starts[(size_t) slab * img_wrp_tiles (canvas)];
+    sorted->slab_starts[slab] = starts[(size_t) slab * img_wrp_plane_cells (canvas)];
 
 #pragma omp parallel for
   for (uint32_t i = 0; i < count; i++) {

@@ -2,8 +2,8 @@
 
 /* Finds the fence round a cloud on the GPU. Its only atomics add integers, so results repeat. */
 
+#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/strays.h"
-#include "kernels/num/launch.cuh"
 
 #include <algorithm>
 
@@ -20,6 +20,7 @@ __global__ void __launch_bounds__ (3 * IMG_STRAY_SAMPLES)
 {
   __shared__ __align__ (16) float samples[3][IMG_STRAY_SAMPLES];
   __shared__ float ends[3 * 2];
+  await_turn ();
   const int sample = threadIdx.x, axis = threadIdx.y;
 
   samples[axis][sample] = img_stray_sample (&cloud, sample, axis);
@@ -38,6 +39,7 @@ __launch_bounds__ (THREADS)
     count_shells (const __grid_constant__ ImgWrpCloud cloud, ImgWrpCensus *census)
 {
   __shared__ uint32_t counts[IMG_STRAY_BINS];
+  await_turn ();
   const ImgWrpCore core = census->core;
   const int bin = threadIdx.x;
 
@@ -60,6 +62,7 @@ __global__ void
 set_fence (const ImgWrpCensus *census, ImgWrpPose *pose)
 {
   __shared__ ImgWrpShell shells[IMG_STRAY_SHELLS];
+  await_turn ();
   const ImgWrpCore core = census->core;
 
   shells[threadIdx.x] = img_stray_sum_shell (census->counts, threadIdx.x);
@@ -72,11 +75,10 @@ bool
 fence (ImgExec *exec, const ImgWrpCloud *cloud, ImgWrpCensus *census, ImgWrpPose *pose)
 {
   const int blocks = std::min (img_div_up (cloud->count, THREADS), MAX_BLOCKS);
-  const cudaStream_t stream = img_stream (exec);
 
-  find_core<<<1, dim3 (IMG_STRAY_SAMPLES, 3), 0, stream>>> (*cloud, census);
-  count_shells<<<blocks, THREADS, 0, stream>>> (*cloud, census);
-  set_fence<<<1, IMG_STRAY_SHELLS, 0, stream>>> (census, pose);
+  chained (exec, find_core, 1, dim3 (IMG_STRAY_SAMPLES, 3)) (*cloud, census);
+  chained (exec, count_shells, blocks, THREADS) (*cloud, census);
+  chained (exec, set_fence, 1, IMG_STRAY_SHELLS) (census, pose);
   return img_launched (exec, "finding the stray points");
 }
 

@@ -86,8 +86,8 @@ img_wrp_create (ImgExec *exec, const ImgWrpParams *params)
   const ImgWrpCanvas widest = img_wrp_canvas (optics, !params->fit, 0, 0);
   self->mailbox = IMG_TABLE (img_wrp_tally, exec)->create (exec, &sorted->pose->tally);
   self->propagator = img_propagator_create (exec, optics);
-  self->recorder = IMG_TABLE (img_wrp_record, exec)
-                       ->create (exec, self->factors, params->colors, img_wrp_tiles (&widest));
+  self->recorder =
+      IMG_TABLE (img_wrp_record, exec)->create (exec, self->factors, params->colors, &widest);
   return self->mailbox && self->propagator && self->recorder ? self : NULL;
 }
 
@@ -175,6 +175,12 @@ lay_out_metres (ImgExec *exec, ImgWrp *self, ImgWrpCanvas *canvas)
   return img_wrp_check_depth (exec, &self->params, canvas->thickness);
 }
 
+static bool
+is_head_on (const ImgWrpView *view)
+{
+  return view->rotate_x == 0 && view->rotate_y == 0;
+}
+
 /* Finds the cloud's pose, and the canvas that holds it in one slab. */
 static bool
 lay_out (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, ImgWrpCanvas *canvas)
@@ -187,10 +193,12 @@ lay_out (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, ImgWrpCanvas *ca
 
   const double half = self->params.depth_range / 2;
   *canvas = img_wrp_canvas (&self->params.optics, false, -half, half);
-  return (!self->census ||
-             IMG_TABLE (img_wrp_strays, exec)
-                 ->fence (exec, cloud, self->census, self->sorted.pose)) &&
-      table->survey (exec, cloud, IMG_WRP_SURVEY_CENTRE, &self->sorted) &&
+  if (self->census &&
+      !IMG_TABLE (img_wrp_strays, exec)->fence (exec, cloud, self->census, self->sorted.pose))
+    return false;
+  if (is_head_on (&cloud->view) && self->params.scene != IMG_WRP_SPLATS)
+    return table->survey (exec, cloud, IMG_WRP_SURVEY_UNTURNED, &self->sorted);
+  return table->survey (exec, cloud, IMG_WRP_SURVEY_CENTRE, &self->sorted) &&
       table->survey (exec, cloud, IMG_WRP_SURVEY_SCALE, &self->sorted);
 }
 
@@ -212,6 +220,11 @@ find_empty_slabs (ImgExec *exec, ImgWrp *self, int planes)
 static bool
 sort_piece (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, const ImgWrpCanvas *canvas)
 {
+  if ((size_t) img_wrp_plane_cells (canvas) * canvas->planes > INT32_MAX)
+    return img_fail (exec, IMG_ERROR_SETTINGS,
+        "A hologram of %d x %d pixels has %d planes, but at most %u are allowed at that size",
+        self->params.optics.size[IMG_X], self->params.optics.size[IMG_Y], canvas->planes,
+        INT32_MAX / img_wrp_plane_cells (canvas));
   return reserve_cells (exec, self, img_wrp_cells (canvas)) &&
       IMG_TABLE (img_wrp_sort, exec)->sort (exec, cloud, canvas, &self->sorted) &&
       find_empty_slabs (exec, self, canvas->planes);
@@ -235,7 +248,7 @@ make_plane (const ImgWrp *self, const ImgWrpCanvas *canvas, int color, const Img
 
   for (int axis = IMG_X; axis <= IMG_Y; axis++) {
     plane.tiles[axis] = canvas->tiles[axis];
-    plane.neighbours[axis] = img_wrp_reach (&plane.factors, axis, depth) / IMG_WRP_TILE + 1;
+    plane.reach[axis] = img_wrp_reach (&plane.factors, axis, depth);
     plane.shift[axis] = canvas->border[axis] - plane.grid.offset[axis];
   }
   return plane;
@@ -256,8 +269,8 @@ record_planes (ImgExec *exec, ImgWrp *self, const ImgWrpCanvas *canvas, const Im
     if (slab > 0 && self->empty_slabs[slab])
       continue;
 
-    ImgComplex *field = img_propagator_input (exec, propagator);
-    plane.starts = self->sorted.starts + (size_t) slab * img_wrp_tiles (canvas);
+    ImgComplex *field = img_propagator_input (exec, propagator, plane.written);
+    plane.starts = self->sorted.starts + (size_t) slab * img_wrp_plane_cells (canvas);
     if (!field || !IMG_TABLE (img_wrp_record, exec)->run (exec, self->recorder, &plane, field) ||
         !img_propagator_add (exec, propagator, distance - img_wrp_plane_z (canvas, slab)))
       return false;
@@ -281,11 +294,10 @@ make_piece (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, const ImgWrpC
     const ImgWrpCanvas canvas = img_wrp_slice (whole, img_wrp_choose_planes (params, &work));
     if (canvas.planes != work.sorted_planes && !sort_piece (exec, self, cloud, &canvas))
       return false;
-    work.sorted_planes = canvas.planes;
-
     if (!record_planes (exec, self, &canvas, &work, distance) ||
         !img_propagator_finish (exec, self->propagator, cloud->piece.first > 0, out))
       return false;
+    work.sorted_planes = canvas.planes;
   }
   return true;
 }
@@ -294,8 +306,7 @@ make_piece (ImgExec *exec, ImgWrp *self, const ImgWrpCloud *cloud, const ImgWrpC
 static bool
 may_hide_points (const ImgWrp *self, const ImgWrpView *view)
 {
-  const bool head_on = view->rotate_x == 0 && view->rotate_y == 0;
-  return self->occluder && !(self->params.picture.size[IMG_X] > 0 && head_on);
+  return self->occluder && !(self->params.picture.size[IMG_X] > 0 && is_head_on (view));
 }
 
 bool
