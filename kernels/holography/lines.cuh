@@ -51,6 +51,22 @@ twiddle (float2 (&values)[N], const float2 *factors, int step)
   }
 }
 
+/* How many blocks of a kernel the card holds at once, or 0 on failure. A launch of a little more
+ * than that ends sooner if these blocks take the rest in turn. Left to itself, the card piles the
+ * rest on the multiprocessors that are first to be free. */
+template <typename Kernel>
+static int
+count_resident (ImgExec *exec, Kernel kernel, int threads, size_t shared_bytes)
+{
+  int blocks = 0;
+  const cudaError_t error =
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor (&blocks, kernel, threads, shared_bytes);
+
+  return img_cuda_check (exec, error, "planning the FFTs")
+      ? img_max_int (blocks, 1) * exec->multiprocessors
+      : 0;
+}
+
 /* exp (-2 pi i row column / (rows columns)), on the device. */
 static inline const float2 *
 make_factors (ImgExec *exec, int rows, int columns)

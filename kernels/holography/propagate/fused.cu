@@ -37,6 +37,7 @@ struct ImgPropagateFused {
   ImgGrid grid;
   int size[2]; /* of the plane */
   int lanes; /* the columns of a block */
+  int column_blocks;
 };
 
 namespace
@@ -193,20 +194,19 @@ filter_and_conjugate (float2 (&values)[SIDE], const ImgTransfer &transfer, const
   }
 }
 
-/* A block takes an even number of neighbouring columns, and leaves their conjugates. */
-__global__ void
-__launch_bounds__ (THREADS, 3) carry_columns (const __grid_constant__ Layout layout,
-    const __grid_constant__ ImgTransfer transfer, const float2 *table, const float2 *field,
-    float2 *sum)
+/* Takes an even number of columns from `left` on, and leaves their conjugates. A thread ends with
+ * the cells with which it starts, so the next columns need no barrier. */
+IMG_DEVICE void
+carry_group (const Layout &layout, const ImgTransfer &transfer, const float2 *table,
+    const float2 *field, float2 *sum, int left)
 {
   extern __shared__ float2 cells[];
   const Line &line = layout.column;
   const int width = layout.grid.size[IMG_X], lanes = layout.lanes, shift = __ffs (lanes) - 1;
-  const int lane = threadIdx.x & (lanes - 1), x = blockIdx.x * lanes + lane;
+  const int lane = threadIdx.x & (lanes - 1), x = left + lane;
   float2 *own = cells + lane * cells_of_column (layout);
   const int lit = layout.grid.lit[IMG_Y], top = layout.grid.offset[IMG_Y];
 
-  await_turn ();
   /* All loads are in flight together, and each thread goes on with those that it made. */
 #pragma unroll 4
   for (int y = threadIdx.x >> shift; y < lit; y += THREADS >> shift)
@@ -221,7 +221,7 @@ __launch_bounds__ (THREADS, 3) carry_columns (const __grid_constant__ Layout lay
 #pragma unroll 1
   for (int index = threadIdx.x / SIDE; index < lanes * line.squares; index += THREADS / SIDE) {
     const int a = index >> shift, thread = threadIdx.x % SIDE;
-    const int place = blockIdx.x * lanes + (index & (lanes - 1));
+    const int place = left + (index & (lanes - 1));
     float2 *square = cells + (index & (lanes - 1)) * cells_of_column (layout) + a * SQUARE_CELLS;
     float2 values[SIDE];
 
@@ -239,6 +239,18 @@ __launch_bounds__ (THREADS, 3) carry_columns (const __grid_constant__ Layout lay
   for (int y = threadIdx.x >> shift; y < SQUARE; y += THREADS >> shift)
     empty_squares<false> (
         line, own, y, top, layout.size[IMG_Y], field != sum, sum + top * width + x, width);
+}
+
+__global__ void
+__launch_bounds__ (THREADS, 3) carry_columns (const __grid_constant__ Layout layout,
+    const __grid_constant__ ImgTransfer transfer, const float2 *table, const float2 *field,
+    float2 *sum)
+{
+  await_turn ();
+#pragma unroll 1
+  for (int left = blockIdx.x * layout.lanes; left < layout.grid.size[IMG_X];
+       left += gridDim.x * layout.lanes)
+    carry_group (layout, transfer, table, field, sum, left);
 }
 
 size_t
@@ -278,10 +290,13 @@ img_propagate_fused_plan (
   layout.column.outer = make_factors (exec, layout.column.squares, SQUARE);
   layout.row.inner = layout.column.inner = make_factors (exec, SIDE, SIDE);
   *fused = img_alloc_host_as<ImgPropagateFused> (exec, "the FFT plans");
-  if (!*fused || !layout.row.outer || !layout.column.outer || !layout.row.inner)
+  if (!*fused || !layout.row.outer || !layout.column.outer || !layout.row.inner ||
+      !img_allow_shared (exec, carry_columns, exec->shared_bytes, WHAT))
     return false;
+  layout.column_blocks = img_min_int (grid->size[IMG_X] / layout.lanes,
+      count_resident (exec, carry_columns, THREADS, column_bytes (layout)));
   **fused = layout;
-  return img_allow_shared (exec, carry_columns, exec->shared_bytes, WHAT);
+  return layout.column_blocks > 0;
 }
 
 bool
@@ -293,8 +308,8 @@ img_propagate_fused_add (ImgExec *exec, const ImgPropagateFused *fused, const Im
 
   chained (exec, transform_rows, layout.grid.lit[IMG_Y], THREADS, row_bytes (layout)) (
       layout, samples);
-  chained (exec, carry_columns, layout.grid.size[IMG_X] / layout.lanes, THREADS,
-      column_bytes (layout)) (layout, *transfer, reinterpret_cast<const float2 *> (table), samples,
+  chained (exec, carry_columns, layout.column_blocks, THREADS, column_bytes (layout)) (layout,
+      *transfer, reinterpret_cast<const float2 *> (table), samples,
       reinterpret_cast<float2 *> (sum));
   return img_launched (exec, WHAT);
 }
