@@ -99,6 +99,7 @@ gaps_of (const ImgSlmBand *bands, int colors, int axis)
 struct ImgSlmFused {
   Kernel<RowPass> rows;
   Kernel<ColumnPass> columns;
+  int column_blocks;
 };
 
 namespace
@@ -109,44 +110,44 @@ class Passes
 {
 public:
   Passes (const ImgExec *owner, const ImgSlmFused *plan, const ImgSlmPlane &plane,
-      const ImgSlmBand *bands, int count, float gain)
-      : rows{ plan->rows.split, gaps_of (bands, count, IMG_X), ENTER, plane },
-        columns{ plan->columns.split, rows.gaps, gaps_of (bands, count, IMG_Y),
+      const ImgSlmBand *bands, int colors, float gain)
+      : rows{ plan->rows.split, gaps_of (bands, colors, IMG_X), ENTER, plane },
+        columns{ plan->columns.split, rows.gaps, gaps_of (bands, colors, IMG_Y),
           reinterpret_cast<float2 *> (plane.field), plane.size[IMG_X], plan->columns.lanes,
-          gain * bands->gain },
-        exec (owner), fused (plan), colors (count)
+          gain * bands->gain, colors },
+        exec (owner), fused (plan)
   {
+    int blocked = columns.width;
+
+    for (int color = 0; color < colors; color++)
+      blocked = img_min_int (blocked, blocked_groups (rows.gaps.of[color], columns.lanes));
+    columns.groups = img_div_up (columns.width, columns.lanes) - blocked;
   }
 
   void over_rows (Task task)
   {
     rows.task = task;
-    launch (fused->rows, rows.plane.size[IMG_Y], rows);
+    launch (fused->rows, dim3 (rows.plane.size[IMG_Y], columns.colors), rows);
   }
 
   void over_columns () const
   {
-    int blocked = columns.width;
-
-    for (int color = 0; color < colors; color++)
-      blocked = img_min_int (blocked, blocked_groups (columns.across.of[color], columns.lanes));
-    launch (fused->columns, img_div_up (columns.width, columns.lanes) - blocked, columns);
+    launch (fused->columns, img_min_int (columns.colors * columns.groups, fused->column_blocks),
+        columns);
   }
 
   RowPass rows;
 
 private:
   template <typename Pass>
-  void launch (const Kernel<Pass> &kernel, int blocks, const Pass &pass) const
+  void launch (const Kernel<Pass> &kernel, dim3 blocks, const Pass &pass) const
   {
-    chained (exec, kernel.function, dim3 (blocks, colors), kernel.threads, kernel.shared_bytes ()) (
-        pass);
+    chained (exec, kernel.function, blocks, kernel.threads, kernel.shared_bytes ()) (pass);
   }
 
   ColumnPass columns;
   const ImgExec *exec;
   const ImgSlmFused *fused;
-  int colors;
 };
 
 } // namespace
@@ -160,10 +161,13 @@ img_slm_fused_plan (ImgExec *exec, const int *size, ImgSlmFused **fused)
     return true;
 
   *fused = img_alloc_host_as<ImgSlmFused> (exec, "the filter");
-  if (!*fused || !tabulate (exec, &plan.rows.split) || !tabulate (exec, &plan.columns.split))
+  if (!*fused || !tabulate (exec, &plan.rows.split) || !tabulate (exec, &plan.columns.split) ||
+      !img_allow_shared (exec, plan.columns.function, exec->shared_bytes, WHAT))
     return false;
+  plan.column_blocks = count_resident (
+      exec, plan.columns.function, plan.columns.threads, plan.columns.shared_bytes ());
   **fused = plan;
-  return img_allow_shared (exec, plan.columns.function, exec->shared_bytes, WHAT);
+  return plan.column_blocks > 0;
 }
 
 bool

@@ -58,6 +58,7 @@ struct ColumnPass {
   float2 *field;
   int width, lanes;
   float gain;
+  int colors, groups; /* of lanes, in the colour that has most */
 };
 
 /* In steps of 1 / IMG_SLM_PACKED_UNIT. */
@@ -238,22 +239,21 @@ blocked_groups (const Gap &gap, int lanes)
   return img_max_int ((gap.first + gap.count) / lanes - first_blocked_group (gap, lanes), 0);
 }
 
-/* A block takes neighbouring columns of one colour, and leaves their conjugates. The last colour
- * comes first, since it is still in the cache. */
-template <typename Line, int THREADS, int BLOCKS>
-__global__ void
-__launch_bounds__ (THREADS, BLOCKS) pass_columns (const __grid_constant__ ColumnPass pass)
+/* Takes neighbouring columns of one colour, and leaves their conjugates. A thread ends with the
+ * cells with which it starts, so the next columns need no barrier. */
+template <typename Line, int THREADS>
+IMG_DEVICE void
+filter_group (const ColumnPass &pass, int color, int group)
 {
   extern __shared__ float2 line[];
-  await_turn ();
   const Line split (pass.split);
   const int lanes = Line::IS_FIXED ? LANES : pass.lanes, lane = threadIdx.x % (unsigned) lanes;
-  const int color = gridDim.y - 1 - blockIdx.y, width = pass.width;
+  const int width = pass.width;
   const int sample_step = split.b * split.c, height = split.a * sample_step;
   const Gap across = pass.across[color], down = pass.down[color];
   const int skipped =
-      (int) blockIdx.x < first_blocked_group (across, lanes) ? 0 : blocked_groups (across, lanes);
-  const int x = (blockIdx.x + skipped) * lanes + lane;
+      group < first_blocked_group (across, lanes) ? 0 : blocked_groups (across, lanes);
+  const int x = (group + skipped) * lanes + lane;
   float2 *column = pass.field + (size_t) color * height * width + x;
 
   /* Threads with no column that passes get no DFTs, but still meet the others at the barriers. */
@@ -288,4 +288,18 @@ __launch_bounds__ (THREADS, BLOCKS) pass_columns (const __grid_constant__ Column
     dft (values);
     store (values, column + sample * width, sample_step * width);
   });
+}
+
+/* The last colour comes first, since it is still in the cache. */
+template <typename Line, int THREADS, int BLOCKS>
+__global__ void
+__launch_bounds__ (THREADS, BLOCKS) pass_columns (const __grid_constant__ ColumnPass pass)
+{
+  await_turn ();
+#pragma unroll 1
+  for (int index = blockIdx.x; index < pass.colors * pass.groups; index += gridDim.x) {
+    const int done = (index >= pass.groups) + (index >= 2 * pass.groups);
+
+    filter_group<Line, THREADS> (pass, pass.colors - 1 - done, index - done * pass.groups);
+  }
 }
