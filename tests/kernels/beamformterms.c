@@ -24,6 +24,31 @@ GST_START_TEST (sums_groups_of_transmits_and_frames)
 }
 GST_END_TEST
 
+/* A GPU keeps windows of the traces in shared memory for such grids. They lie in each plane and
+ * along each axis, and end part of the way through a tile. The record starts and ends inside them,
+ * and the aperture covers most tiles, but not all. */
+GST_START_TEST (sums_fine_grids)
+{
+  static const gchar *const grids[] = {
+    "x-min=-.9e-3 x-max=.8e-3 x-size=10 y-min=-.4e-3 y-max=.5e-3 y-size=6 z-min=4.1e-3 "
+    "z-max=5.3e-3 "
+    "z-size=7",
+    "x-min=-2.1e-3 x-max=2e-3 x-size=21 y-min=-1e-3 y-max=1.7e-3 y-size=17 z-min=4.7e-3 z-size=1",
+    "x-min=-7.1e-3 x-max=7e-3 x-size=291 y-size=1 y-min=0 z-min=4.3e-3 z-size=1",
+    "x-size=1 x-min=.1e-3 y-size=1 y-min=0 z-min=.31e-3 z-max=6e-3 z-size=277",
+  };
+  static const gsize transmits[] = { 5, 1, 1, 4, 2, 1, 1, 3 },
+                     frames[] = { 1, 1, 2, 1, 1, 4, 5, 1 };
+  const gint i = __i__ / 2;
+  const Options options = { 0.7, "none", "linear", .is_fast = __i__ % 2 };
+  g_autoptr (ImgAcquisition) probe = make_probe (19, i % 2 ? 9 : 3, 0, transmits[i]);
+
+  for (gsize t = 0; t < probe->transmit_count; t++)
+    probe->transmits[t].start_time = (5.8 + 0.1 * (gdouble) t) * 1e-6;
+  check_sum (probe, &options, frames[i], 8 + i, grids[i % 4]);
+}
+GST_END_TEST
+
 /* On either side of the longest path that half precision takes. */
 GST_START_TEST (keeps_the_fast_limit_at_depth)
 {
@@ -35,7 +60,7 @@ GST_START_TEST (keeps_the_fast_limit_at_depth)
 }
 GST_END_TEST
 
-/* At the end of a late record, on either side of the longest one that a GPU tabulates as lines. */
+/* At the end of a late record, on a fine grid and on a coarse one. */
 GST_START_TEST (stays_accurate_at_the_end_of_a_record)
 {
   const Options options = { 0, "none", "linear", METHODS[__i__ / 2] };
@@ -43,8 +68,9 @@ GST_START_TEST (stays_accurate_at_the_end_of_a_record)
 
   for (gsize t = 0; t < probe->transmit_count; t++)
     probe->transmits[t].start_time = 1e-3;
-  check_sum (
-      probe, &options, 1, __i__ % 2 ? 1100 : 1021, "x-size=5 z-min=0.88 z-max=0.888 z-size=33");
+  check_sum (probe, &options, 1, 1021,
+      __i__ % 2 ? "x-size=5 z-min=0.8 z-max=0.888 z-size=33"
+                : "x-min=-1e-3 x-max=1e-3 x-size=9 z-min=0.88 z-max=0.888 z-size=33");
 }
 GST_END_TEST
 
@@ -123,6 +149,19 @@ GST_START_TEST (weighs_by_coherence)
 }
 GST_END_TEST
 
+/* Its scale is fixed, so what stands in for a square of 0 would show. */
+GST_START_TEST (keeps_int16_silence)
+{
+  g_autoptr (ImgAcquisition) probe = make_probe (7, 5, 0, 3);
+  g_autoptr (GstImgArray) rf = make_noise (probe, GST_IMG_TYPE_INT16, 1, 200);
+
+  memset (rf->data, 0, rf->size);
+  g_autoptr (GstImgArray) image = img_test_apply (rf, "cudabeamform3d method=dmas " SMALL);
+  for (gsize i = 0; i < image->size / sizeof (gfloat); i++)
+    ck_assert (((gfloat *) image->data)[i] == 0);
+}
+GST_END_TEST
+
 /* With no, one and only passive transmits. */
 GST_START_TEST (makes_up_for_attenuation)
 {
@@ -160,11 +199,13 @@ beamformterms_suite (void)
 
   suite_add_tcase (suite, tests);
   tcase_add_loop_test (tests, sums_groups_of_transmits_and_frames, 0, 20);
+  tcase_add_loop_test (tests, sums_fine_grids, 0, 16);
   tcase_add_test (tests, keeps_the_fast_limit_at_depth);
   tcase_add_loop_test (tests, stays_accurate_at_the_end_of_a_record, 0, 6);
   tcase_add_loop_test (tests, takes_any_amplitude, 0, 3);
   tcase_add_loop_test (tests, reads_every_kind_of_sample_in_half_precision, 0, 3);
   tcase_add_loop_test (tests, weighs_by_coherence, 0, 12);
+  tcase_add_test (tests, keeps_int16_silence);
   tcase_add_loop_test (tests, makes_up_for_attenuation, 0, 9);
   tcase_add_loop_test (tests, refracts_in_layers, 0, 3);
   return suite;

@@ -2,7 +2,11 @@
 
 /* Delay and sum on the GPU: chooses the path and its kernel, and runs the passes. */
 #include "kernels/ultrasound/beamform/batch.h"
+#include "kernels/ultrasound/beamform/bricks.h"
+#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/sum.cuh"
+
+#include <algorithm>
 
 namespace
 {
@@ -13,16 +17,10 @@ constexpr int WARPS_THAT_FILL_A_MULTIPROCESSOR = 32;
 /* With fewer warps than this, they share their tiles' channels, as long as each keeps a round. */
 constexpr int WARPS_THAT_KEEP_A_MULTIPROCESSOR_BUSY = 12;
 
-/* The half-precision path takes each echo's whole path in single precision. Its positions have room
- * for this many samples, and its phase errs by up to 4e-4 after this many periods. */
+/* The half-precision path takes each echo's whole path in single precision. Its positions stay
+ * exact enough for this many samples, and its phase errs by up to 4e-4 after this many periods. */
 constexpr double LONGEST_HALF_PATH = 4000;
 constexpr double MOST_HALF_PERIODS = 500;
-
-/* Lines over the whole trace err by up to 9e-8 for each of its samples. Demodulated RF is smoother,
- * and errs half as much. */
-constexpr int LONGEST_IQ_LINE = 1024;
-constexpr int LONGEST_RF_LINE = 2048;
-constexpr uint32_t MOST_LINE_ENTRIES = 1 << 23; /* of a transmit, which a float must count */
 
 __global__ void
 add_shares (const ImgComplex *partial, size_t shares, size_t voxels, ImgComplex *out)
@@ -77,9 +75,7 @@ spread_out (ImgExec *exec, ImgBeamformPlan *plan)
   const size_t groups = img_div_up (plan->transmits_per_pass, plan->group);
   const size_t wanted =
       img_div_up (WARPS_THAT_FILL_A_MULTIPROCESSOR * exec->multiprocessors, warps);
-  const size_t enough =
-      (getenv ("12") ? atoi (getenv ("12")) : WARPS_THAT_KEEP_A_MULTIPROCESSOR_BUSY) *
-      exec->multiprocessors;
+  const size_t enough = WARPS_THAT_KEEP_A_MULTIPROCESSOR_BUSY * exec->multiprocessors;
 
   plan->shares = img_div_up (groups, img_div_up (groups, wanted));
   while (warps * plan->shares << plan->part_bits < enough && 2 << plan->part_bits <= WARPS &&
@@ -103,46 +99,60 @@ suits_half_precision (const ImgScene &scene)
     square += pow (fmax (fabs (first), fabs (first + (grid.size - 1) * grid.spacing)), 2);
   }
   const double longest = sqrt (square) + scene.probe_radius;
-  return scene.method == IMG_METHOD_DAS &&
-      scene.traces.samples < IMG_MAX_SAMPLES - 2 * LONGEST_HALF_PATH &&
+  return scene.method == IMG_METHOD_DAS && scene.traces.interpolation == IMG_INTERPOLATION_LINEAR &&
       longest <= LONGEST_HALF_PATH && longest * scene.traces.frequency <= MOST_HALF_PERIODS;
 }
 
-ImgEntryForm
-choose_form (const ImgScene &scene, ImgPrecision precision)
-{
-  const int longest = img_traces_are_rf (&scene.traces) ? LONGEST_RF_LINE : LONGEST_IQ_LINE;
-
-  if (scene.traces.interpolation != IMG_INTERPOLATION_LINEAR || !img_scene_is_plain (&scene))
-    return IMG_ENTRY_POLYNOMIAL;
-  if (precision == IMG_PRECISION_FAST && suits_half_precision (scene))
-    return IMG_ENTRY_HALF;
-  return scene.traces.samples <= longest && 2 * scene.probe_radius <= longest &&
-          scene.transmit_entries <= MOST_LINE_ENTRIES
-      ? IMG_ENTRY_LINE
-      : IMG_ENTRY_POLYNOMIAL;
-}
-
 Kernel
-choose_kernel (const ImgScene &scene, int members)
+choose_kernel (const ImgBeamformPlan &plan)
 {
-  if (scene.method != IMG_METHOD_DAS)
-    return coherence_kernel (scene, members);
+  const ImgScene &scene = plan.scene;
+  const int members = plan.group * plan.group_frames;
+
   if (scene.traces.form == IMG_ENTRY_HALF)
-    return half_kernel (members);
-  return scene.traces.form == IMG_ENTRY_LINE ? line_kernel (members)
-                                             : float_kernel (scene, members);
+    return half_brick_kernel (plan.group, plan.group_frames);
+  if (plan.bricks.chunk)
+    return float_brick_kernel (scene.method, members);
+  return scene.method == IMG_METHOD_DAS ? tile_kernel (scene, members)
+                                        : coherence_tile_kernel (scene, members);
 }
 
-/* In fp16, a slope must stay under 8. The demodulator may treble a sample. */
+/* A trace is a whole number of pieces. In fp16, a slope must stay under 8, and the demodulator may
+ * treble a sample. */
 bool
-plan_frame_by_frame (ImgExec *exec, ImgBeamformPlan *plan)
+plan_half_precision (ImgExec *exec, ImgBeamformPlan *plan)
 {
   ImgTraces *traces = &plan->scene.traces;
 
-  return (traces->form != IMG_ENTRY_HALF ||
-             img_traces_scale (exec, traces, plan->frames, img_traces_are_rf (traces) ? 0 : 1)) &&
-      img_beamform_plan_passes (exec, plan) && spread_out (exec, plan);
+  traces->entries += traces->entries % 2;
+  plan->scene.transmit_entries = traces->entries * traces->channels;
+  return img_traces_scale (exec, traces, plan->frames, img_traces_are_rf (traces) ? 0 : 1);
+}
+
+/* From Hopper on, the bricks' set-up overlaps the tabulation. The two kernels must split a
+ * multiprocessor's memory alike, or the bricks would crowd onto those that finish first. */
+bool
+plan_bricks (ImgExec *exec, ImgBeamformPlan *plan, int arch)
+{
+  img_bricks_plan (plan, arch);
+  plan->overlaps = arch >= 900;
+  return !plan->overlaps ||
+      (img_traces_make_room_cuda (exec) &&
+          img_cuda_check (exec,
+              cudaFuncSetAttribute (choose_kernel (*plan),
+                  cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared),
+              "planning the sum"));
+}
+
+bool
+plan_frame_by_frame (ImgExec *exec, ImgBeamformPlan *plan, int arch)
+{
+  const ImgEntryForm form = plan->scene.traces.form;
+  const bool takes_bricks = img_bricks_suit (plan, form, arch);
+
+  return (form != IMG_ENTRY_HALF || plan_half_precision (exec, plan)) &&
+      img_beamform_plan_passes (exec, plan) && spread_out (exec, plan) &&
+      (!takes_bricks || plan_bricks (exec, plan, arch)) && order_blocks (exec, plan);
 }
 
 ImgBeamformPlan *
@@ -152,18 +162,37 @@ create (ImgExec *exec, const ImgBeamformParams *params)
   const bool is_das = params->method == IMG_METHOD_DAS;
   ImgBeamformPlan *plan = img_beamform_plan_scene (exec, params,
       { size_t (is_cubic ? LARGEST_CUBIC_GROUP : LARGEST_GROUP), size_t (is_das ? 1 : 2) });
+  cudaFuncAttributes code;
 
-  if (!plan)
+  if (!plan ||
+      !img_cuda_check (exec, cudaFuncGetAttributes (&code, add_shares), "planning the sum"))
     return nullptr;
   for (int t = 0; t < plan->transmits; t++)
     if (plan->host_waves[t].kind == IMG_WAVE_WAVELETS && !plan->host_waves[t].repeats)
       find_earliest<<<plan->scene.tile_count, IMG_TILE_VOXELS, 0, img_stream (exec)>>> (
           plan->scene, plan->host_waves[t]);
-  plan->scene.traces.form = choose_form (plan->scene, params->precision);
+
+  const int arch = 10 * code.ptxVersion;
+  if (params->precision == IMG_PRECISION_FAST && suits_half_precision (plan->scene) &&
+      img_bricks_suit (plan, IMG_ENTRY_HALF, arch))
+    plan->scene.traces.form = IMG_ENTRY_HALF;
   const bool made = img_launched (exec, "the search for transmit times") &&
       (!is_das || img_batch_create (exec, plan, params->precision, &plan->batch)) &&
-      (plan->batch || plan_frame_by_frame (exec, plan));
+      (plan->batch || plan_frame_by_frame (exec, plan, arch));
   return made ? plan : nullptr;
+}
+
+void
+launch_sum (ImgExec *exec, const ImgBeamformPlan &plan, const ImgPass &pass, ImgComplex *out)
+{
+  const dim3 blocks (count_blocks (plan), img_div_up (pass.frames, plan.group_frames), plan.shares);
+  const size_t bytes = std::max (
+      plan.bricks.bytes, gathering_bytes (plan.group * plan.group_frames, plan.part_bits));
+  const Job job = { pass, plan.group, plan.group_frames, plan.part_bits, plan.table, out,
+    plan.bricks, plan.order };
+
+  launch_early (exec, plan.overlaps, choose_kernel (plan), blocks, dim3 (WARP, WARPS), bytes,
+      plan.scene, job);
 }
 
 bool
@@ -171,8 +200,6 @@ sum_frame_by_frame (
     ImgExec *exec, ImgBeamformPlan *plan, size_t frames, const void *in, ImgComplex *out)
 {
   ImgScene &scene = plan->scene;
-  const int members = plan->group * plan->group_frames;
-  const Kernel kernel = choose_kernel (scene, members);
   const cudaStream_t stream = img_stream (exec);
 
   if (scene.traces.peaks.largest &&
@@ -182,12 +209,7 @@ sum_frame_by_frame (
     ImgComplex *volumes = out + pass.first_frame * scene.voxels;
     if (!img_traces_tabulate_cuda (exec, &scene.traces, in, &pass, plan->table))
       return false;
-
-    const dim3 blocks (img_div_up (scene.tile_count, WARPS >> plan->part_bits),
-        img_div_up (pass.frames, plan->group_frames), plan->shares);
-    kernel<<<blocks, dim3 (WARP, WARPS), shared_bytes (members, plan->part_bits), stream>>> (scene,
-        { pass, plan->group, plan->group_frames, plan->part_bits, plan->table,
-            plan->partial ? plan->partial : volumes });
+    launch_sum (exec, *plan, pass, plan->partial ? plan->partial : volumes);
     if (plan->partial && pass.first_transmit + pass.transmits == plan->transmits)
       add_shares<<<dim3 (img_div_up (scene.voxels, 256), pass.frames), 256, 0, stream>>> (
           plan->partial, plan->shares, scene.voxels, volumes);

@@ -29,13 +29,4 @@ remainder_of (float low, float high, __half2 rounded)
   return bits_of (__floats2half2_rn (low - __low2float (rounded), high - __high2float (rounded)));
 }
 
-/* Volatile, or the compiler would put the load off until its result is needed. */
-IMG_DEVICE uint2
-load_early (const uint2 *from)
-{
-  uint2 bits;
-  asm volatile("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(bits.x), "=r"(bits.y) : "l"(from));
-  return bits;
-}
-
 } /* namespace img_halves */

@@ -13,6 +13,8 @@ IMG_BEGIN_DECLS
 
 /* Stands in for a square of 0, so that 0 / 0 comes out as 0. */
 #define IMG_LEAST_SQUARE 1e-36F
+/* For dmas, a term of 0 adds the root of that to the squares. No aperture has this much of it. */
+#define IMG_SILENT_SQUARES 1e-13F
 
 typedef struct {
   ImgComplex sum; /* of s, or of u */
@@ -25,16 +27,20 @@ img_method_square (ImgComplex value, float start)
   return start + value.re * value.re + value.im * value.im;
 }
 
-/* square ^ (-1/4). The CPU guesses it from the exponent, and takes two of Newton's steps. */
+/* square ^ (-1/4), and the square of that. The CPU guesses the first from the exponent, and takes
+ * two of Newton's steps. */
 IMG_INLINE float
-img_method_inverse_fourth_root (float square)
+img_method_inverse_fourth_root (float square, float *inverse_root)
 {
 #ifdef __CUDA_ARCH__
-  return img_scene_root (img_scene_inverse_root (square));
+  *inverse_root = img_scene_inverse_root (square);
+  return img_scene_root (*inverse_root);
 #else
   float root = img_bits_float (0x4f58cae5 - (img_float_bits (square) >> 2));
   root *= 1.25F - (0.25F * square) * (root * root) * (root * root);
-  return root * (1.25F - (0.25F * square) * (root * root) * (root * root));
+  root *= 1.25F - (0.25F * square) * (root * root) * (root * root);
+  *inverse_root = root * root;
+  return root;
 #endif
 }
 
@@ -44,11 +50,11 @@ img_method_add (ImgMethod method, ImgTally tally, ImgComplex sample, ImgComplex 
 {
   if (method == IMG_METHOD_DMAS) {
     ImgComplex term = img_mul (sample, phasor);
-    float scale = img_method_inverse_fourth_root (img_method_square (term, IMG_LEAST_SQUARE));
-    ImgComplex u = { scale * term.re, scale * term.im };
-    tally.sum = img_complex (tally.sum.re + u.re, tally.sum.im + u.im);
-    tally.squares =
-        img_complex (tally.squares.re + u.re * u.re - u.im * u.im, tally.squares.im + u.re * u.im);
+    float im2 = IMG_LEAST_SQUARE + term.im * term.im, inverse;
+    float scale = img_method_inverse_fourth_root (term.re * term.re + im2, &inverse);
+    tally.sum = img_add_scaled (tally.sum, scale, term);
+    tally.squares = img_add_scaled (
+        tally.squares, inverse, img_complex (term.re * term.re - im2, term.re * term.im));
     return tally;
   }
   tally.sum = img_add_product (tally.sum, sample, phasor);
@@ -76,7 +82,8 @@ img_method_finish (
   }
   if (method == IMG_METHOD_DMAS) {
     ImgComplex square = img_mul (tally.sum, tally.sum);
-    ImgComplex pairs = { (square.re - tally.squares.re) / 2, square.im / 2 - tally.squares.im };
+    float squares = fabsf (tally.squares.re) > IMG_SILENT_SQUARES ? tally.squares.re : 0;
+    ImgComplex pairs = { (square.re - squares) / 2, square.im / 2 - tally.squares.im };
     float scale = img_scene_inverse_root (img_method_square (arrival, IMG_LEAST_SQUARE));
     ImgComplex turn = { scale * arrival.re, scale * arrival.im };
     return img_add_product (total, img_mul (pairs, turn), arrival);

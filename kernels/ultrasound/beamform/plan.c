@@ -14,22 +14,27 @@
 /* The most gain by depth, which keeps the output finite. */
 #define MAX_GAIN_DB 200
 
-/* Grows the tile along whichever axis it is shortest, since a compact one has the fewest channels
+/* A tile grows along whichever axis it is shortest, since a compact one has the fewest channels
  * whose aperture covers only part of it. */
-static void
-shape_tile (ImgScene *scene)
+void
+img_beamform_grow_tiles (ImgScene *scene)
 {
-  for (int bit = 0; bit < IMG_TILE_BITS; bit++) {
-    int best = 0;
-    double shortest = INFINITY;
-    for (int axis = 0; axis < 3; axis++) {
-      double length = ldexp (scene->grid[axis].spacing, scene->tile_bits[axis]);
-      if (scene->grid[axis].size > 1U << scene->tile_bits[axis] && length < 0.99 * shortest) {
-        shortest = length;
-        best = axis;
-      }
+  int best = 0;
+  double shortest = INFINITY;
+
+  for (int axis = 0; axis < 3; axis++) {
+    double length = ldexp (scene->grid[axis].spacing, scene->tile_bits[axis]);
+    if (scene->grid[axis].size > 1U << scene->tile_bits[axis] && length < 0.99 * shortest) {
+      shortest = length;
+      best = axis;
     }
-    scene->tile_bits[best]++;
+  }
+  scene->tile_bits[best]++;
+  scene->tile_count = 1;
+  for (int axis = 0; axis < 3; axis++) {
+    scene->tiles[axis] =
+        (uint32_t) img_div_up (scene->grid[axis].size, (size_t) 1 << scene->tile_bits[axis]);
+    scene->tile_count *= scene->tiles[axis];
   }
 }
 
@@ -42,7 +47,8 @@ init_grid (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
     const ImgGridAxis *grid = &params->grid[axis];
     scene->grid[axis] = (ImgGridAxis){ grid->size, grid->origin * scale, grid->spacing * scale };
   }
-  shape_tile (scene);
+  for (int bit = 0; bit < IMG_TILE_BITS; bit++)
+    img_beamform_grow_tiles (scene);
 
   scene->voxels = 1;
   for (int axis = 0; axis < 3; axis++) {
@@ -55,14 +61,12 @@ init_grid (ImgExec *exec, ImgScene *scene, const ImgBeamformParams *params)
           "The grid from %c-min=%g to %c-max=%g is far larger than a record of %g m: expected "
           "lengths in metres",
           'x' + axis, grid->origin, 'x' + axis, end, (double) params->samples / scale);
-    scene->tiles[axis] = (uint32_t) img_div_up (grid->size, edge);
     scene->voxels *= grid->size;
     tiles *= scene->tiles[axis];
   }
   if (tiles > INT32_MAX)
     return img_fail (exec, IMG_ERROR_MEMORY, "A grid of %zu x %zu x %zu voxels is too large",
         params->grid[0].size, params->grid[1].size, params->grid[2].size);
-  scene->tile_count = (uint32_t) tiles;
   return true;
 }
 

@@ -7,6 +7,16 @@
 
 IMG_BEGIN_DECLS
 
+/* How a GPU's block takes a brick of several tiles, with windows of the traces in shared memory. */
+typedef struct {
+  int tile_bits[3]; /* of a warp's tile; those of the scene are then a brick's */
+  float reach; /* a little more than the distance from a brick's centre to its corners */
+  int pieces; /* of 16 bytes, in a window */
+  uint32_t piece_share; /* 2^20 / pieces, rounded up */
+  int chunk; /* channels that are copied at once: a power of two, or 0 if there are no bricks */
+  size_t bytes; /* of dynamic shared memory */
+} ImgBricks;
+
 struct ImgBeamformPlan {
   ImgScene scene;
   ImgWave *host_waves;
@@ -20,6 +30,9 @@ struct ImgBeamformPlan {
   int part_bits; /* log2 of the warps that share a tile, to fill a GPU */
   size_t shares; /* into how many partial volumes the groups are dealt, to fill a GPU */
   ImgComplex *partial;
+  ImgBricks bricks;
+  const uint32_t *order; /* of a GPU's blocks, if it is not that of the tiles */
+  bool overlaps; /* whether the sum may start while the table is still being made */
   struct ImgBatch *batch; /* if set, tensor cores take all frames at once, and there is no table */
 };
 
@@ -32,6 +45,9 @@ typedef struct {
  * `earliest` is left to be filled. */
 ImgBeamformPlan *img_beamform_plan_scene (
     ImgExec *exec, const ImgBeamformParams *params, ImgGroupSizes sizes);
+
+/* Makes a scene's tiles twice as large. */
+void img_beamform_grow_tiles (ImgScene *scene);
 
 /* Adds the passes and their table to such a plan. */
 bool img_beamform_plan_passes (ImgExec *exec, ImgBeamformPlan *plan);

@@ -156,8 +156,6 @@ img_traces_init (ImgExec *exec, ImgTraces *traces, const ImgBeamformParams *para
     .format = params->format,
     .interpolation = params->interpolation,
     .samples = (int) params->samples,
-    .length = (float) params->samples,
-    .sample_share = 1 / (float) params->samples,
     .entries = (int) params->samples + 1,
     .pairs = params->interpolation == IMG_INTERPOLATION_CUBIC ? 2 : 1,
     .peaks = { .bits = IMG_INT16_BITS }, /* with no search, that scales by 1 */

@@ -2,6 +2,7 @@
 
 /* Tabulates traces on the GPU. A block takes a stretch of one trace. */
 #include "kernels/ultrasound/beamform/halves.cuh"
+#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/traces.cuh"
 
 namespace
@@ -24,21 +25,8 @@ make_half_entry (const ImgTraces &traces, const ImgComplex *x, int k, float scal
     bits_of (__floats2half2_rn (-IMG_HALF_SLOPE * fall.re, -IMG_HALF_SLOPE * fall.im)) };
 }
 
-/* The same. The line's value at 0 is found from its rounded slope, so their errors do not add. */
-__device__ float4
-make_line_entry (const ImgTraces &traces, const ImgComplex *x, int k, float scale)
-{
-  if (k < 0 || k + 1 >= traces.samples)
-    return {};
-  const float place = (k + 1) * traces.sample_share;
-  const float rest = fmaf (-place, traces.length, k + 1) * traces.sample_share;
-  const ImgComplex value = { scale * x[0].re, scale * x[0].im };
-  const ImgComplex slope =
-      img_add_scaled ({}, -traces.length, img_add_scaled (value, -scale, x[1]));
-  const ImgComplex start = img_add_scaled (img_add_scaled (value, -rest, slope), -place, slope);
-  return { start.re, start.im, slope.re, slope.im };
-}
-
+/* A pair's real parts come first. Each multiply-add of the sum then finds its two coefficients in
+ * different banks of registers. */
 __global__ void
 __launch_bounds__ (THREADS) tabulate (
     const __grid_constant__ ImgTraces traces, const void *in, const ImgPass pass, void *table)
@@ -49,15 +37,12 @@ __launch_bounds__ (THREADS) tabulate (
   const float scale = img_peaks_scale (
       &traces.peaks, pass.first_frame + blockIdx.x / (pass.transmits * traces.channels));
 
+  admit_later_kernel ();
   read_stretch (traces, in, start, first - IMG_ENTRY_BEFORE, iq);
 
   for (int i = threadIdx.x; i < min (ENTRIES, traces.entries - first); i += THREADS) {
     const size_t place = (size_t) blockIdx.x * traces.entries + first + i;
     const ImgComplex *x = iq + IMG_ENTRY_BEFORE + i;
-    if (traces.form == IMG_ENTRY_LINE) {
-      static_cast<float4 *> (table)[place] = make_line_entry (traces, x - 1, first + i - 1, scale);
-      continue;
-    }
     if (traces.form == IMG_ENTRY_HALF) {
       static_cast<uint2 *> (table)[place] = make_half_entry (traces, x, first + i, scale);
       continue;
@@ -68,7 +53,7 @@ __launch_bounds__ (THREADS) tabulate (
     for (int pair = 0; pair < 2; pair++)
       if (pair < traces.pairs)
         static_cast<float4 *> (table)[place * traces.pairs + pair] = { scale * entry[pair].low.re,
-          scale * entry[pair].low.im, scale * entry[pair].high.re, scale * entry[pair].high.im };
+          scale * entry[pair].high.re, scale * entry[pair].low.im, scale * entry[pair].high.im };
   }
 }
 
@@ -83,4 +68,13 @@ img_traces_tabulate_cuda (
   tabulate<<<blocks, THREADS, shared_bytes (*traces), img_stream (exec)>>> (
       *traces, in, *pass, table);
   return img_launched (exec, "the tabulation of traces");
+}
+
+bool
+img_traces_make_room_cuda (ImgExec *exec)
+{
+  return img_cuda_check (exec,
+      cudaFuncSetAttribute (
+          tabulate, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared),
+      "the tabulation of traces");
 }

@@ -36,10 +36,9 @@ typedef struct __attribute__ ((aligned (16))) {
   ImgComplex low, high;
 } ImgPair;
 
-/* A GPU has two more forms for linear interpolation, which take fewer instructions or bytes. */
+/* A GPU has one more form for linear interpolation. */
 typedef enum {
   IMG_ENTRY_POLYNOMIAL, /* in the fraction of the position */
-  IMG_ENTRY_LINE, /* entry k + 1 is a line in (position + 1) / samples, and entry 0 is zero */
   IMG_ENTRY_HALF, /* a sample and its slope, in fp16 */
 } ImgEntryForm;
 
@@ -47,8 +46,7 @@ typedef struct {
   ImgSampleFormat format;
   ImgInterpolation interpolation;
   int samples;
-  float length, sample_share; /* that number as a float, and its reciprocal */
-  int entries; /* one more: the last is zero, and stands for all that lies outside the record */
+  int entries; /* more: the last 16 bytes are zero, and stand for all outside the record */
   int pairs; /* in an entry */
   ImgEntryForm form;
   ImgPeaks peaks;
@@ -81,6 +79,9 @@ bool img_traces_scale (ImgExec *exec, ImgTraces *traces, size_t frames, int bits
 
 bool img_traces_tabulate_cuda (
     ImgExec *exec, const ImgTraces *traces, const void *in, const ImgPass *pass, void *table);
+
+/* Lets a kernel that takes all the shared memory start beside that one. */
+bool img_traces_make_room_cuda (ImgExec *exec);
 
 /* Tabulates trace number `trace`. An entry's numbers are stored `stride` floats apart. */
 void img_traces_tabulate_cpu (

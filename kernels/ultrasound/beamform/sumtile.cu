@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The kernels for delay and sum in single precision. */
-#include "kernels/ultrasound/beamform/sumfloat.cuh"
+/* The kernels for delay and sum tile by tile. */
+#include "kernels/ultrasound/beamform/sumtile.cuh"
 
 namespace img_sum
 {
@@ -11,15 +11,15 @@ static Kernel
 choose (int pairs, int members)
 {
   static constexpr Kernel kernels[][LARGEST_GROUP] = {
-    { FLOAT_KERNEL<1, 1, Plain>, FLOAT_KERNEL<2, 1, Plain>, FLOAT_KERNEL<3, 1, Plain>,
-        FLOAT_KERNEL<4, 1, Plain>, FLOAT_KERNEL<5, 1, Plain> },
-    { FLOAT_KERNEL<1, 2, Plain>, FLOAT_KERNEL<2, 2, Plain>, FLOAT_KERNEL<3, 2, Plain> },
+    { TILE_KERNEL<1, 1, Plain>, TILE_KERNEL<2, 1, Plain>, TILE_KERNEL<3, 1, Plain>,
+        TILE_KERNEL<4, 1, Plain>, TILE_KERNEL<5, 1, Plain> },
+    { TILE_KERNEL<1, 2, Plain>, TILE_KERNEL<2, 2, Plain>, TILE_KERNEL<3, 2, Plain> },
   };
   return kernels[pairs - 1][members - 1];
 }
 
 Kernel
-float_kernel (const ImgScene &scene, int members)
+tile_kernel (const ImgScene &scene, int members)
 {
   return img_scene_is_plain (&scene) ? choose<true> (scene.traces.pairs, members)
                                      : choose<false> (scene.traces.pairs, members);
