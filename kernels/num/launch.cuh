@@ -72,6 +72,20 @@ img_cooperating_blocks (ImgExec *exec, Kernel kernel, int threads, size_t shared
               blocks, kernel, threads, shared_bytes)));
 }
 
+/* The driver starts all the blocks or none, whatever else runs on the card. */
+template <typename... Parameters, typename... Arguments>
+static cudaError_t
+img_launch_cooperatively (const ImgExec *exec, void (*kernel) (Parameters...), dim3 blocks,
+    dim3 threads, size_t shared_bytes, const Arguments &...arguments)
+{
+  cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
+  const cudaLaunchConfig_t config = { blocks, threads, shared_bytes, img_stream (exec), &together,
+    1 };
+
+  together.val.cooperative = 1;
+  return cudaLaunchKernelEx (&config, kernel, arguments...);
+}
+
 /* img_alloc() and img_alloc_host(), with the type. */
 template <typename Item>
 static Item *

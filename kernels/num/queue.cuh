@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Launches through an ImgQueue, of kernels with a row of blocks for each entry of a batch. */
+/* Launches through an ImgQueue, of kernels with a row of blocks for each entry of a batch.
+ * In a graph they may start early, so each of them calls await_turn(). */
 #pragma once
 
-#include "kernels/num/launch.cuh"
 #include "kernels/num/operator.h"
+#include "kernels/num/overlap.cuh"
 
 constexpr unsigned BATCH_THREADS = 256;
 
@@ -13,26 +14,6 @@ static inline dim3
 batch_blocks (size_t elements, size_t entries)
 {
   return dim3 (img_div_up (elements, BATCH_THREADS), entries);
-}
-
-/* Every kernel that may be recorded calls this before it writes anything. In a graph it may start
- * while the one before it runs, and here it waits for that one's results. */
-IMG_DEVICE void
-await_turn ()
-{
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize ();
-#endif
-}
-
-/* Lets the next kernel of a graph start now, and run up to its await_turn(). A kernel that writes
- * anything calls this only after its own wait, so the next may at once read all that is older. */
-IMG_DEVICE void
-admit_next ()
-{
-#if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion ();
-#endif
 }
 
 static inline cudaError_t
@@ -44,9 +25,7 @@ img_append_node (ImgQueue *queue, const cudaKernelNodeParams &node)
   cudaError_t error;
 
 #if CUDART_VERSION >= 13000
-  /* The driver may have loaded older code than the card could run, and that does not wait. */
-  cudaFuncAttributes code = {};
-  if (before && cudaFuncGetAttributes (&code, node.func) == cudaSuccess && code.ptxVersion >= 90) {
+  if (before && can_start_early (node.func)) {
     cudaGraphEdgeData edge = {};
     edge.type = cudaGraphDependencyTypeProgrammatic;
     edge.from_port = cudaGraphKernelNodePortProgrammatic;

@@ -9,9 +9,9 @@
  * a + A k. Rows keep their frequencies in that order. The DFT's matrix is symmetric, so the same
  * stages in reverse order take the conjugate of a spectrum to the conjugate of its line. */
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/lines.cuh"
 #include "kernels/holography/propagate/fused.h"
+#include "kernels/num/overlap.cuh"
 
 #include <cuda_pipeline_primitives.h>
 

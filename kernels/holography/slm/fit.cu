@@ -2,8 +2,8 @@
 
 /* The fit's steps on the GPU. The brightness and the cuts are found and used there. */
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/slm/fused.h"
+#include "kernels/num/overlap.cuh"
 #include "kernels/num/reduce.cuh"
 
 namespace

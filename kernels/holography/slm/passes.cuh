@@ -8,9 +8,9 @@
  * stages of either kernel work on the same samples, which stay in registers. */
 #pragma once
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/slm/fit.h"
 #include "kernels/holography/slm/split.cuh"
+#include "kernels/num/overlap.cuh"
 
 constexpr int LANES = 4; /* columns that fill a sector of 32 bytes */
 

@@ -8,10 +8,10 @@
  * equal work, so several may share a crowded step. Each writes the bands that leave its window,
  * and a second kernel adds them in order. */
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/record.h"
 #include "kernels/holography/wrp/window.cuh"
 #include "kernels/num/complex.cuh"
+#include "kernels/num/overlap.cuh"
 
 namespace
 {

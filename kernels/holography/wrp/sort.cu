@@ -3,8 +3,8 @@
 /* Surveying and sorting on the GPU. The pose stays in device memory from one kernel to the next,
  * and the radix sort is stable, so that sums are always made in the same order. */
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/sort.h"
+#include "kernels/num/overlap.cuh"
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>

@@ -2,8 +2,8 @@
 
 /* Finds the fence round a cloud on the GPU. Its only atomics add integers, so results repeat. */
 
-#include "kernels/holography/chain.cuh"
 #include "kernels/holography/wrp/strays.h"
+#include "kernels/num/overlap.cuh"
 
 #include <algorithm>
 

@@ -28,7 +28,7 @@ __launch_bounds__ (CELLS *WARP)
   const int lane = threadIdx.x % WARP, cell = threadIdx.x / WARP;
   const size_t row = blockIdx.x / blocks;
 
-  await_previous_kernel ();
+  await_turn ();
   const ImgNlmTotals column =
       img_nlm_sum_column (&group, &pass, blockIdx.y, row, (first + cell - 1) * WARP + lane);
   const ImgNlmTotals before = sum_weighted (column, img_nlm_tent (lane - WARP));
@@ -49,7 +49,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) make_up_shortfalls (ImgSradGroup group,
     return img_srad_row (frame, &group.grid, blockIdx.y, z, y) + x;
   };
 
-  await_previous_kernel ();
+  await_turn ();
   for_each_sample<STENCIL_READS> (
       img_srad_whole (&group.grid),
       [&] (int z, int y, int x) {

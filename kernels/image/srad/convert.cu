@@ -71,8 +71,8 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   float highest = -INFINITY, lowest = INFINITY;
   bool gaps = false, zeros = false;
 
-  await_previous_kernel ();
-  admit_next_kernel ();
+  await_turn ();
+  admit_next ();
   if (blockIdx.x == 0 && threadIdx.x == 0)
     group.measures[blockIdx.y].gaps = false;
   auto note = [&] (float value) {
@@ -122,7 +122,7 @@ __global__ void
 __launch_bounds__ (THREADS, BLOCKS_EACH) mask_samples (
     ImgSradGroup group, ImgSradFrame from, float *room, const Tally *tallies, float *negative)
 {
-  await_previous_kernel ();
+  await_turn ();
   const Range range = tallies[blockIdx.y].range;
   const float lowest = -from_sortable (range.negated_lowest);
   const bool masks = img_srad_needs_mask (group.coding, range.zeros);
@@ -155,7 +155,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
 {
   const ImgSradGrid &grid = group.grid;
 
-  await_previous_kernel ();
+  await_turn ();
   if (blockIdx.x == 0 && threadIdx.x == 0)
     tallies[blockIdx.y].range = {};
   if (!group.measures[blockIdx.y].restores)

@@ -298,7 +298,7 @@ __launch_bounds__ (THREADS, 1)
 {
   Track<VOLUME> track (tiling, group.grid);
 
-  await_previous_kernel ();
+  await_turn ();
   ImgSradMeasures measures = group.measures[blockIdx.y];
   if (measures.gaps)
     diffuse_track<true, VOLUME, COEFFICIENT> (track, group, pass, measures);
@@ -339,7 +339,7 @@ __launch_bounds__ (THREADS, 1) count_windows (
   };
 
   clear_bins (bins);
-  await_previous_kernel ();
+  await_turn ();
   if (group.measures[blockIdx.y].gaps)
     march<true> (track, group, pass.from, 0, count);
   else
@@ -356,7 +356,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) recount_windows (
   int entry = blockIdx.y;
 
   clear_bins (bins);
-  await_previous_kernel ();
+  await_turn ();
   uint32_t chosen = tallies[entry].chosen;
   for_each_sample<PLAIN_READS> (
       region,

@@ -256,7 +256,7 @@ __launch_bounds__ (MARCHERS, QUADS > 1 ? WIDE_RESIDENT : RESIDENT)
   for (int i = 0; i <= strip.COUNT; i++)
     strip.weights[i] = x + i > 0 && x + i < grid.width ? grid.weight[IMG_SRAD_X] : 0;
 
-  await_previous_kernel ();
+  await_turn ();
   ImgSradMeasures measures = group.measures[task.entry];
   if (!SCALED && !pass.from.scaled)
     for (Columns &from : strip.from)
@@ -309,7 +309,7 @@ __launch_bounds__ (THREADS) conclude (ImgSradMeasures *measures, const Sums *tot
 {
   Sums sums = {};
 
-  await_previous_kernel ();
+  await_turn ();
   bool gaps = measures[blockIdx.x].gaps;
 #pragma unroll 4
   for (unsigned i = threadIdx.x; i < count; i += THREADS)

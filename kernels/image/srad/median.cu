@@ -18,7 +18,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) count_keys (
   Tally &tally = tallies[entry];
 
   clear_bins (bins);
-  await_previous_kernel ();
+  await_turn ();
 
   frame = img_srad_source (frame, &group.measures[entry]);
   float gain = frame.scaled ? 1 : group.measures[entry].gain;

@@ -258,7 +258,7 @@ __launch_bounds__ (THREADS, 3) average (
   const uint2 tile = find_tile (blockIdx.x % (across * down), across, down);
   const int left = tile.x * WIDTH, top = tile.y * HEIGHT;
 
-  await_previous_kernel ();
+  await_turn ();
   const ImgNlmSource source = img_nlm_source (&group, pass.from, entry);
   /* The shuffle tells the compiler that the whole warp agrees. */
   const ImgNlmRule rule =
@@ -309,7 +309,7 @@ __launch_bounds__ (SITES *WARP)
   const int lane = threadIdx.x % WARP;
   ImgNlmSite sums = {};
 
-  await_previous_kernel ();
+  await_turn ();
   if (site >= lattice.total)
     return;
   if (lane < IMG_NLM_PATCH * IMG_NLM_PATCH)
@@ -337,7 +337,7 @@ __launch_bounds__ (COUNTERS)
   if (threadIdx.x < BITS)
     counts[threadIdx.x] = 0;
   __syncthreads ();
-  await_previous_kernel ();
+  await_turn ();
 #pragma unroll
   for (int i = 0; i < EACH; i++) {
     const int site = i * COUNTERS + threadIdx.x;

@@ -18,7 +18,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) remap_samples (
     return img_srad_row (frame, &grid, blockIdx.y, z, y) + x;
   };
 
-  await_previous_kernel ();
+  await_turn ();
   const float gain = measures.gain;
   const int white = measures.white;
   if (remap.areas.count > 0 && blockIdx.x == 0 && threadIdx.x == 0)

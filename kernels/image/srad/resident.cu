@@ -132,20 +132,15 @@ try_on_chip (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeries *seri
   if (!*ran)
     return true;
 
-  /* The driver starts all blocks or none, whatever else runs on the card. */
-  cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
-  together.val.cooperative = 1;
-  cudaLaunchConfig_t config = { dim3 (unsigned (tiles_in_image (group->grid, workspace.tile_warps)),
-                                    group->entries),
-    dim3 (workspace.tile_warps * WARP), 0, img_stream (exec), &together, 1 };
+  const dim3 blocks (unsigned (tiles_in_image (group->grid, workspace.tile_warps)), group->entries);
   Luma luma = series->video ? Luma{ *series->video, workspace.rounds, ++workspace.frames } : Luma{};
   Rims rims (group->grid, workspace.tile_warps * ROWS);
 
   rims.boxes = static_cast<Quad *> (workspace.boxes);
   rims.exchanges = workspace.exchanges;
-  cudaError_t error =
-      cudaLaunchKernelEx (&config, series->video ? diffuse_on_chip<true> : diffuse_on_chip<false>,
-          *group, *series, luma, workspace.tallies, rims);
+  cudaError_t error = img_launch_cooperatively (exec,
+      series->video ? diffuse_on_chip<true> : diffuse_on_chip<false>, blocks,
+      workspace.tile_warps * WARP, 0, *group, *series, luma, workspace.tallies, rims);
   if (error != cudaErrorCooperativeLaunchTooLarge)
     return img_cuda_check (exec, error, "SRAD's iterations");
 

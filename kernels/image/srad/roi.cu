@@ -272,14 +272,9 @@ img_srad_track_cuda (ImgExec *exec, const ImgSradGroup *group, const ImgSradSeri
   size_t warps = img_round_up (img_div_up (patches, share), 4);
   auto kernel = series->pass.coefficient == IMG_SRAD_RATIONAL ? track_on_chip<IMG_SRAD_RATIONAL>
                                                               : track_on_chip<IMG_SRAD_EXPONENTIAL>;
-  /* The driver starts all blocks or none, whatever else runs on the card. */
-  cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
-  together.val.cooperative = 1;
-  cudaLaunchConfig_t config = { dim3 (unsigned (img_div_up (patches, warps)), group->entries),
-    dim3 (unsigned (warps * WARP)), 0, img_stream (exec), &together, 1 };
-
-  cudaError_t error =
-      cudaLaunchKernelEx (&config, kernel, *group, *series, workspace_of (group).sums);
+  const dim3 blocks (unsigned (img_div_up (patches, warps)), group->entries);
+  cudaError_t error = img_launch_cooperatively (
+      exec, kernel, blocks, unsigned (warps * WARP), 0, *group, *series, workspace_of (group).sums);
   if (error != cudaErrorCooperativeLaunchTooLarge)
     return img_cuda_check (exec, error, "SRAD's iterations");
 

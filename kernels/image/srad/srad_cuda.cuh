@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/image/srad/sradsteps.h"
-#include "kernels/num/launch.cuh"
+#include "kernels/num/overlap.cuh"
 
 #include <initializer_list>
 
@@ -16,7 +16,7 @@ struct Workspace {
   Sums *sums; /* one for each block or warp */
   size_t most_sums;
   unsigned frames; /* of video, so far */
-  bool kernels_await; /* whether await_previous_kernel() does anything in the loaded code */
+  bool kernels_await; /* whether await_turn() does anything in the loaded code */
   bool cooperates; /* whether the card can start a block of roi.cu's on each multiprocessor */
   /* For resident.cu. */
   int tile_warps; /* 0 if the images cannot stay on the chip */
@@ -61,40 +61,17 @@ clamp_index (int index, int size)
   return max (0, min (index, size - 1));
 }
 
-/* Every kernel calls this before it touches memory; see launch_sharing(). */
-static inline __device__ void
-await_previous_kernel ()
-{
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize ();
-#endif
-}
-
-/* Lets the next kernel's blocks start, up to their wait. Blocks that fill a multiprocessor only in
- * part would be placed unevenly, so this suits only a kernel that a sweep follows. */
-static inline __device__ void
-admit_next_kernel ()
-{
-#if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion ();
-#endif
-}
-
-/* A frame is a chain of short kernels. Each may start while the one before it drains, provided that
- * it waits for that one's results. */
+/* A frame is a chain of short kernels. Each may start early, so it calls await_turn(). */
 template <typename... Arguments>
 static bool
 launch_sharing (ImgExec *exec, const ImgSradGroup *group, const char *what,
     void (*kernel) (Arguments...), dim3 blocks, int threads, size_t shared_bytes,
     Arguments... arguments)
 {
-  cudaLaunchAttribute overlap = {};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = { blocks, dim3 (threads), shared_bytes, img_stream (exec), &overlap,
-    workspace_of (group).kernels_await ? 1u : 0u };
-
-  return img_cuda_check (exec, cudaLaunchKernelEx (&config, kernel, arguments...), what);
+  return img_cuda_check (exec,
+      launch_early (exec, workspace_of (group).kernels_await, kernel, blocks, threads, shared_bytes,
+          arguments...),
+      what);
 }
 
 template <typename... Arguments>

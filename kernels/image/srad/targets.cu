@@ -42,7 +42,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) hold_targets (ImgSradGroup group, ImgSr
   if (threadIdx.x < IMG_SRAD_RING_MOST)
     offsets[threadIdx.x] = ring.offsets[threadIdx.x];
   __syncthreads ();
-  await_previous_kernel ();
+  await_turn ();
   from = img_srad_source (from, &measures);
   const float gain = measures.gain, ratio = img_srad_target_ratio (group.coding, measures.level);
   auto place = [&] (ImgSradFrame frame, int z, int y, int x) {

@@ -15,7 +15,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   int entry = blockIdx.y;
   Sums sums = {}, *parts = workspace.sums + entry * gridDim.x;
 
-  await_previous_kernel ();
+  await_turn ();
   frame = img_srad_source (frame, &group.measures[entry]);
   float gain = frame.scaled ? 1 : group.measures[entry].gain;
   for_each_sample<PLAIN_READS> (

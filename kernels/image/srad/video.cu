@@ -173,7 +173,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   constexpr int ROWS = 4;
   unsigned bits = 0;
 
-  await_previous_kernel ();
+  await_turn ();
   for_each_patch<ROWS> (group.grid.width, group.grid.height, [&] (size_t x, int y) {
     Patch<2, 1, ROWS> patch (video.plane, x, y);
 
@@ -241,8 +241,8 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   const ImgSradLayout layout = img_srad_specialise (video.layout, BYTES, PLANES);
 
   clear_bins (bins);
-  await_previous_kernel ();
-  admit_next_kernel ();
+  await_turn ();
+  admit_next ();
   int white = white_of (group, layout), lane = threadIdx.x % WARP;
   float step = octaves_a_level (white), darkest = INFINITY;
   if (blockIdx.x == 0 && threadIdx.x == 0)
@@ -303,7 +303,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
    */
   copy_other_planes (video);
   clear_bins (bins);
-  await_previous_kernel ();
+  await_turn ();
   uint32_t chosen = tally->chosen;
   if (tally->dark == serial)
     mask_blanks (
@@ -335,7 +335,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
   const ImgSradGrid &grid = group.grid;
   const ImgSradLayout layout = img_srad_specialise (video.layout, BYTES, PLANES);
 
-  await_previous_kernel ();
+  await_turn ();
   int white = white_of (group, layout);
   for_each_patch<ROWS> (grid.width, grid.height, [&] (size_t x, int y) {
     float4 rows[ROWS];

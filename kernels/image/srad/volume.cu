@@ -339,7 +339,7 @@ __launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
   Column<ITERATIONS> column (group.grid, pass, tiling);
   int entry = blockIdx.y;
 
-  await_previous_kernel ();
+  await_turn ();
   if (!pass.from.scaled)
     column.source += group.measures[entry].shift;
   for (int step = 0; step < AHEAD; step++)

@@ -242,15 +242,12 @@ run (ImgExec *exec, const void *made, const ImgCoilSumParams *params, const ImgC
 {
   const Planes &plan = *static_cast<const Planes *> (made);
   const Kernel &kernel = *find_kernel (plan.stages.kept);
-  cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
-  together.val.cooperative = 1;
-  cudaLaunchConfig_t launch = { dim3 (plan.teams * kernel.blocks), dim3 (kernel.threads),
-    kernel.shared_bytes, img_stream (exec), &together, 1 };
 
   return img_zero (exec, plan.counters, plan.teams * COUNTER_PITCH * sizeof (unsigned)) &&
       img_cuda_check (exec,
-          cudaLaunchKernelEx (
-              &launch, kernel.function, plan, *params, reinterpret_cast<const float2 *> (in), out),
+          img_launch_cooperatively (exec, kernel.function, plan.teams * kernel.blocks,
+              kernel.threads, kernel.shared_bytes, plan, *params,
+              reinterpret_cast<const float2 *> (in), out),
           "the coil sum");
 }
 

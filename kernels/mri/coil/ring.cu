@@ -462,13 +462,12 @@ run (ImgExec *exec, const void *made, const ImgCoilSumParams *params, const ImgC
   const Job job = { plan, *params, depth, planes,
     unsigned (img_div_up (planes, plan.wave) * params->coils),
     reinterpret_cast<const float2 *> (in), out };
-  cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
-  together.val.cooperative = 1;
-  cudaLaunchConfig_t launch = { dim3 (exec->multiprocessors), dim3 (2 * HALF), shared_bytes (plan),
-    img_stream (exec), &together, 1 };
 
   return img_zero (exec, plan.ring.counters, Ring::COUNTERS * sizeof (unsigned)) &&
-      img_cuda_check (exec, cudaLaunchKernelEx (&launch, sum_through_ring, job), WHAT);
+      img_cuda_check (exec,
+          img_launch_cooperatively (
+              exec, sum_through_ring, exec->multiprocessors, 2 * HALF, shared_bytes (plan), job),
+          WHAT);
 }
 
 } // namespace

@@ -10,9 +10,9 @@
  * each row, which spreads rows over the banks once they are copied to shared memory. */
 #pragma once
 
+#include "kernels/num/overlap.cuh"
 #include "kernels/ultrasound/beamform/batch.h"
 #include "kernels/ultrasound/beamform/halves.cuh"
-#include "kernels/ultrasound/beamform/overlap.cuh"
 
 namespace img_batch
 {

@@ -80,8 +80,8 @@ pack_samples (const __grid_constant__ ImgBatch batch, const Slice slice, const v
   const int chunks = chunks_in_a_row (batch, slice);
   ImgComplex values[OCTET];
 
-  await_earlier_kernel ();
-  admit_later_kernel ();
+  await_turn ();
+  admit_next ();
   const size_t sample = start_of (traces, slice, trace) + (row - trace * traces.samples);
 #pragma unroll
   for (int f = 0; f < OCTET; f++) {
@@ -122,8 +122,8 @@ __launch_bounds__ (THREADS)
   uint4 *rows = reinterpret_cast<uint4 *> (batch.packed) + (size_t) trace * traces.samples * chunks;
   ImgComplex values[RUN][OCTET];
 
-  await_earlier_kernel ();
-  admit_later_kernel ();
+  await_turn ();
+  admit_next ();
   if (octet * OCTET >= slice.frames)
     return;
 #pragma unroll 1

@@ -119,7 +119,7 @@ add_list (const ImgBatch &batch, const View<Plain> &view, int lag, Listing listi
   uint32_t place = __cvta_generic_to_shared (view.entries + q);
   Target targets[OWN_VOXELS];
 
-  await_earlier_kernel ();
+  await_turn ();
   copier.start (batch, view, 0, min (each, entries), stage, slot_bytes);
   view.aim (batch, targets);
 #pragma unroll 1
@@ -205,7 +205,7 @@ __launch_bounds__ (THREADS, BLOCKS_IN_REGISTERS)
       stored = true, entries = 0;
     }
   }
-  await_earlier_kernel (); /* even with nothing to sum, lest the next packing overtake that one */
+  await_turn (); /* even with nothing to sum, lest the next packing overtake that one */
 }
 
 bool

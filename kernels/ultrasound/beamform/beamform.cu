@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Delay and sum on the GPU: chooses the path and its kernel, and runs the passes. */
+#include "kernels/num/overlap.cuh"
 #include "kernels/ultrasound/beamform/batch.h"
 #include "kernels/ultrasound/beamform/bricks.h"
-#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/sum.cuh"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Finds each frame's largest number on the GPU. */
+#include "kernels/num/overlap.cuh"
 #include "kernels/num/reduce.cuh"
-#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/peaks.h"
 
 #include <utility>
@@ -30,7 +30,7 @@ __launch_bounds__ (THREADS)
   __shared__ float of_warp[THREADS / WARP];
   float peak = 0;
 
-  admit_later_kernel ();
+  admit_next ();
 #pragma unroll
   for (int i = 0; i < LOADS; i++) {
     const Run<Count> run = runs[min (first + i * THREADS, peaks.numbers / Count - 1)];

@@ -14,8 +14,8 @@
  * The arithmetic is a class of Terms, from sumbrickfloat.cu or sumbrickhalf.cu. */
 #pragma once
 
+#include "kernels/num/overlap.cuh"
 #include "kernels/ultrasound/beamform/bricks.h"
-#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/sum.cuh"
 
 #include <cuda_pipeline_primitives.h>
@@ -309,7 +309,7 @@ add_listed (const ImgScene &scene, const Job &job, Terms &terms, const Brick<Ter
   const int mine = __shfl_sync (ALL_LANES, threadIdx.y & ((1 << job.part_bits) - 1), 0) * share;
   unsigned seen = 0, full = 0;
 
-  await_earlier_kernel ();
+  await_turn ();
   copy_windows<Terms> (scene, job, brick, table, terms.windows, 0, min (chunk, padded));
 #pragma unroll 1
   for (unsigned first = 0; first < count; first += chunk) {
@@ -384,7 +384,7 @@ __launch_bounds__ (THREADS, Terms::BLOCKS)
             list_channels<Terms> (scene, job, brick, receivers, channel), heard && exists, column);
       __syncthreads ();
     }
-    await_earlier_kernel ();
+    await_turn ();
     if (job.part_bits > 0)
       gather_tallies (terms, job.part_bits);
     if (threadIdx.y % (1 << job.part_bits) == 0 && (heard || !adds))

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Tabulates traces on the GPU. A block takes a stretch of one trace. */
+#include "kernels/num/overlap.cuh"
 #include "kernels/ultrasound/beamform/halves.cuh"
-#include "kernels/ultrasound/beamform/overlap.cuh"
 #include "kernels/ultrasound/beamform/traces.cuh"
 
 namespace
@@ -37,7 +37,7 @@ __launch_bounds__ (THREADS) tabulate (
   const float scale = img_peaks_scale (
       &traces.peaks, pass.first_frame + blockIdx.x / (pass.transmits * traces.channels));
 
-  admit_later_kernel ();
+  admit_next ();
   read_stretch (traces, in, start, first - IMG_ENTRY_BEFORE, iq);
 
   for (int i = threadIdx.x; i < min (ENTRIES, traces.entries - first); i += THREADS) {
