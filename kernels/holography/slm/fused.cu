@@ -124,7 +124,7 @@ public:
     columns.groups = img_div_up (columns.width, columns.lanes) - blocked;
   }
 
-  void over_rows (Task task)
+  void over_rows (RowTask task)
   {
     rows.task = task;
     launch (fused->rows, dim3 (rows.plane.size[IMG_Y], columns.colors), rows);

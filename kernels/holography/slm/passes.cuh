@@ -35,7 +35,7 @@ struct Gaps {
 };
 
 /* What a pass does with the samples of each row. */
-enum Task {
+enum RowTask {
   ENTER, /* reads them from the input, and transforms them */
   LEAVE, /* writes those of the spectrum */
   START, /* turns V into the first u, and transforms that */
@@ -46,7 +46,7 @@ enum Task {
 struct RowPass {
   SplitPlan split;
   Gaps gaps;
-  Task task;
+  RowTask task;
   ImgSlmPlane plane;
   const float2 *input; /* for ENTER */
   const uint32_t *before; /* the u before the latest; at first, that is the latest itself */
@@ -163,7 +163,7 @@ __launch_bounds__ (THREADS, BLOCKS) pass_rows (const __grid_constant__ RowPass p
   const Line split (pass.split);
   const Share share = { line, 1, threadIdx.x, Line::IS_FIXED ? THREADS : blockDim.x };
   const Gap gap = pass.gaps[blockIdx.y];
-  const Task task = pass.task;
+  const RowTask task = pass.task;
   const int sample_step = split.b * split.c, frequency_step = split.a * split.b;
   const int width = split.a * sample_step;
   const size_t first = (size_t) (blockIdx.y * gridDim.x + blockIdx.x) * width;
