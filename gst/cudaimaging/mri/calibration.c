@@ -178,17 +178,20 @@ region_check (const Region *region, GError **error)
 static GstImgLines *
 region_average (const Region *region, GError **error)
 {
-  ImgCropParams crop = central_crop (region->extent, find_fully_sampled (region));
+  const ImgCropParams crop = central_crop (region->extent, find_fully_sampled (region));
+  const gsize from_step = gst_img_extent_count (region->extent), to_step = img_crop_count (&crop);
   const gsize sizes[] = { region->coils, crop.to[0], crop.to[1], crop.to[2] };
   GstImgLines *mean = gst_img_lines_new ("coil:z:y:x", sizes, error);
 
-  crop.entries = region->coils;
-  for (gsize i = 0; mean && i < img_crop_count (&crop); i++) {
+  for (gsize i = 0; mean && i < to_step; i++) {
     const gsize place = img_crop_source (&crop, i);
-    const guint count = MAX (region->counts[place % gst_img_extent_count (region->extent)], 1);
+    const guint count = MAX (region->counts[place], 1);
 
-    mean->values[i] = img_complex (
-        (gfloat) (region->sums[place][0] / count), (gfloat) (region->sums[place][1] / count));
+    for (gsize coil = 0; coil < region->coils; coil++) {
+      const gdouble *sum = region->sums[coil * from_step + place];
+      mean->values[coil * to_step + i] =
+          img_complex ((gfloat) (sum[0] / count), (gfloat) (sum[1] / count));
+    }
   }
   return mean;
 }
