@@ -48,7 +48,8 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
       img_zero (exec, workspace->tallies, group->entries * sizeof (Tally)) &&
       check_code (exec, &workspace->kernels_await) &&
       img_srad_check_cooperation_cuda (exec, &workspace->cooperates) &&
-      img_srad_prepare_tiles_cuda (exec, group, workspace);
+      img_srad_prepare_tiles_cuda (exec, group, workspace) &&
+      (group->grid.depth == 1 || img_srad_prepare_volumes_cuda (exec, group, workspace));
   return ready ? workspace : nullptr;
 }
 

@@ -18,6 +18,7 @@ struct Workspace {
   unsigned frames; /* of video, so far */
   bool kernels_await; /* whether await_turn() does anything in the loaded code */
   bool cooperates; /* whether the card can start a block of roi.cu's on each multiprocessor */
+  const void *tilings; /* for volume.cu: one for each number of iterations in a pass */
   /* For resident.cu. */
   int tile_warps; /* 0 if the images cannot stay on the chip */
   void *boxes; /* see rims.cuh */
@@ -33,6 +34,7 @@ workspace_of (const ImgSradGroup *group)
 
 bool img_srad_check_cooperation_cuda (ImgExec *exec, bool *cooperates);
 bool img_srad_prepare_tiles_cuda (ImgExec *exec, const ImgSradGroup *group, Workspace *workspace);
+bool img_srad_prepare_volumes_cuda (ImgExec *exec, const ImgSradGroup *group, Workspace *workspace);
 bool img_srad_measure_median_cuda (
     ImgExec *exec, const ImgSradGroup *group, ImgSradFrame frame, const ImgSradBox *region);
 bool img_srad_measure_variance_cuda (

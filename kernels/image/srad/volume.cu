@@ -336,17 +336,18 @@ __global__ void
 __launch_bounds__ (MOST_THREADS, 1) diffuse_volume (const ImgSradGroup group,
     const ImgSradPass pass, const Tiling tiling, const ImgSradBox region, const Workspace workspace)
 {
-  Column<ITERATIONS> column (group.grid, pass, tiling);
+  const Column<ITERATIONS> column (group.grid, pass, tiling);
+  Column<ITERATIONS> shifted = column;
   int entry = blockIdx.y;
 
   await_turn ();
-  if (!pass.from.scaled)
-    column.source += group.measures[entry].shift;
+  const ptrdiff_t shift = pass.from.scaled ? 0 : group.measures[entry].shift;
+  shifted.source += shift;
   for (int step = 0; step < AHEAD; step++)
-    column.fetch (column.first - ITERATIONS + step, column.reads_quads ());
+    shifted.fetch (column.first - ITERATIONS + step, column.reads_quads ());
   ImgSradMeasures measures = group.measures[entry];
-  bool general = measures.gaps || !column.reads_quads () || !is_aligned (pass.to);
-  Sums sums = general ? march<COEFFICIENT, true> (column, measures, region)
+  bool general = measures.gaps || shift != 0 || !column.reads_quads () || !is_aligned (pass.to);
+  Sums sums = general ? march<COEFFICIENT, true> (shifted, measures, region)
                       : march<COEFFICIENT, false> (column, measures, region);
   __pipeline_wait_prior (0);
   if (ITERATIONS > 1 || is_empty (region))
@@ -422,6 +423,12 @@ choose_tiling (const ImgExec *exec, const ImgSradGroup *group)
   return best;
 }
 
+const Tiling &
+tiling_of (const ImgSradGroup *group, int iterations)
+{
+  return static_cast<const Tiling *> (workspace_of (group).tilings)[iterations - 1];
+}
+
 /* A kernel, fitted to the device and to the volumes. */
 template <int ITERATIONS> struct Launcher {
   ImgExec *exec;
@@ -435,7 +442,7 @@ template <int ITERATIONS> struct Launcher {
   {
     kernel = coefficient == IMG_SRAD_RATIONAL ? diffuse_volume<ITERATIONS, IMG_SRAD_RATIONAL>
                                               : diffuse_volume<ITERATIONS, IMG_SRAD_EXPONENTIAL>;
-    tiling = choose_tiling<ITERATIONS> (exec, group);
+    tiling = tiling_of (group, ITERATIONS);
     ready = img_allow_shared (exec, kernel,
         most_threads<ITERATIONS> (exec) * SHARED_EACH<ITERATIONS>, "SRAD's iterations");
   }
@@ -452,11 +459,24 @@ template <int ITERATIONS> struct Launcher {
 
 } // namespace
 
+bool
+img_srad_prepare_volumes_cuda (ImgExec *exec, const ImgSradGroup *group, Workspace *workspace)
+{
+  auto *tilings = static_cast<Tiling *> (img_alloc_host (exec, FUSED, sizeof (Tiling), "tilings"));
+
+  if (!tilings)
+    return false;
+  tilings[0] = choose_tiling<1> (exec, group);
+  tilings[FUSED - 1] = choose_tiling<FUSED> (exec, group);
+  workspace->tilings = tilings;
+  return true;
+}
+
 /* In short runs, the planes that a second iteration adds at both ends cost more than it saves. */
 int
 img_srad_fused_in_volumes_cuda (const ImgExec *exec, const ImgSradGroup *group)
 {
-  return choose_tiling<FUSED> (exec, group).run_length >= 20 ? FUSED : 1;
+  return tiling_of (group, FUSED).run_length >= 20 ? FUSED : 1;
 }
 
 bool
