@@ -6,6 +6,7 @@
 
 #include "kernels/mri/coil/fused.h"
 #include "kernels/mri/coil/rowsum.cuh"
+#include "kernels/num/overlap.cuh"
 
 constexpr unsigned MAX_THREADS = 160;
 /* For each multiprocessor: about as many as its registers hold. */
@@ -38,6 +39,7 @@ __launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stag
   int length = stages.first_radix * stages.second_radix;
   int coils_left = row < tasks.rows ? static_cast<int> (params.coils) - share : 0;
 
+  await_turn ();
   in += ((entry * params.coils + share) * tasks.rows + row) * length;
   const float2 *weights = reinterpret_cast<const float2 *> (params.weights.values);
   if (params.rule == IMG_COIL_WEIGHTED)
@@ -99,8 +101,8 @@ run (ImgExec *exec, const void *plan, const ImgCoilSumParams *params, const ImgC
     teams *= 2;
 
   auto kernel = stages.heavy ? sum_rows<true> : sum_rows<false>;
-  kernel<<<img_div_up (count * tasks.split, teams), dim3 (stages.first_radix, teams),
-      teams * stages.pitch * sizeof (float2), img_stream (exec)>>> (
+  chained (exec, kernel, img_div_up (count * tasks.split, teams), dim3 (stages.first_radix, teams),
+      teams * stages.pitch * sizeof (float2)) (
       stages, *params, tasks, reinterpret_cast<const float2 *> (in), out);
   return img_launched (exec, "the coil sum");
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 #include "kernels/mri/gaps/gaps.h"
+#include "kernels/num/overlap.cuh"
 #include "kernels/num/reduce.cuh"
 
 /* The kernel lasts as long as one thread's chain of loads, so a line has many threads. */
@@ -14,6 +15,7 @@ __launch_bounds__ (THREADS)
   __shared__ ImgGapsSpan lines[IMG_GAPS_LINES];
   ImgGapsSpan &line = lines[threadIdx.y];
 
+  admit_next ();
   if (!params.is_checked[blockIdx.y])
     return;
   if (threadIdx.x == 0)

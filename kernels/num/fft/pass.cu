@@ -6,6 +6,7 @@
 
 #include "kernels/num/fft/chirp.cuh"
 #include "kernels/num/fft/stages.cuh"
+#include "kernels/num/overlap.cuh"
 
 /* Two blocks of either size leave each thread the registers that it needs. */
 constexpr unsigned LIGHT_THREADS = 384;
@@ -18,6 +19,7 @@ constexpr size_t HEAVY_SHARED_BYTES = 64 * 1024;
 struct ImgFftPass {
   ImgFftPassParams params;
   ImgFftStages stages;
+  bool starts_early;
   ImgFftChirp chirp; /* its side is 0 unless it does the work */
 
   ImgFftPlan *plan; /* NULL unless cuFFT does the work, in `scratch` */
@@ -54,6 +56,7 @@ __launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2)
   size_t outer = line / inner, offset = line % inner;
   LineFft fft (stages, rows ? threadIdx.x : threadIdx.y, exchange + own * stages.pitch);
 
+  await_turn ();
   if (HEAVY && !rows && line + resident_lines < lines)
     prefetch_column (stages, in, line + resident_lines, inner);
   if (line < lines)
@@ -135,8 +138,11 @@ plan_library (ImgExec *exec, ImgFftPass *pass)
 static bool
 plan_stages (ImgExec *exec, ImgFftPass *pass)
 {
-  return img_fft_stages_init (exec, &pass->stages, &pass->params) &&
-      img_allow_shared (exec, transform_lines<true>, HEAVY_SHARED_BYTES, "planning the FFT");
+  if (!img_fft_stages_init (exec, &pass->stages, &pass->params) ||
+      !img_allow_shared (exec, transform_lines<true>, HEAVY_SHARED_BYTES, "planning the FFT"))
+    return false;
+  pass->starts_early = can_start_early (reinterpret_cast<const void *> (transform_lines<true>));
+  return true;
 }
 
 static ImgFftPass *
@@ -189,10 +195,11 @@ run (ImgExec *exec, ImgFftPass *pass, const ImgComplex *in, ImgComplex *out, siz
       stages.heavy ? HEAVY_SHARED_BYTES : PLAIN_SHARED_BYTES);
   dim3 block = inner == 1 ? dim3 (stages.first_radix, tile) : dim3 (tile, stages.first_radix);
   auto kernel = stages.heavy ? transform_lines<true> : transform_lines<false>;
-  kernel<<<img_div_up (lines, tile), block, tile * stages.pitch * sizeof (float2),
-      img_stream (exec)>>> (stages, from, to, lines, inner,
-      size_t{ 2 } * exec->multiprocessors * tile, pass->params.taper);
-  return img_launched (exec, "the FFT");
+  return img_cuda_check (exec,
+      launch_early (exec, pass->starts_early, kernel, img_div_up (lines, tile), block,
+          tile * stages.pitch * sizeof (float2), stages, from, to, lines, inner,
+          size_t{ 2 } * exec->multiprocessors * tile, pass->params.taper),
+      "the FFT");
 }
 
 static bool
