@@ -20,7 +20,7 @@ IMG_BEGIN_DECLS
 #define IMG_WAVELET_MAX_PIXELS (1 << 29) /* of an entry */
 #ifdef __CUDACC__
 #define IMG_WAVELET_PATCH 16
-#define IMG_WAVELET_TILE 16
+#define IMG_WAVELET_TILE 32
 #else
 #define IMG_WAVELET_PATCH 64
 #define IMG_WAVELET_TILE 64

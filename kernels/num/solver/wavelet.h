@@ -8,9 +8,9 @@
 #include "kernels/num/solver/shrink.h"
 
 enum {
-  /* On the GPU. Small blocks lie evenly, and leave room for those of the next kernel. */
+  /* On the GPU. */
   IMG_WAVELET_PATCH_THREADS = 352,
-  IMG_WAVELET_TILE_THREADS = 128,
+  IMG_WAVELET_TILE_THREADS = 352,
   IMG_WAVELET_PATCH_PIXELS = IMG_WAVELET_PATCH + 2,
   /* A tile's coordinates count from so many pixels before its corner. */
   IMG_WAVELET_MARGIN = 16,
