@@ -95,7 +95,8 @@ def symmetric_jax_peer(image: np.ndarray, staged: bool) -> Peer:
             total, weights = sums
             guide_rows = rows(guides, RADIUS + dy, height + RIM)
             below, above = rows(others, RADIUS + dy, height), rows(others, RADIUS - dy, height)
-            offsets, columns, planes = range(first, SIDE), [], []
+            offsets, planes = range(first, SIDE), []
+            columns: list[Any] = []
             for dx in offsets:
                 squares = (guide - guide_rows[:, dx : dx + width + RIM]) ** 2
                 squares = jnp.where(jnp.isnan(squares), LEVEL, squares)
