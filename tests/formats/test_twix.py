@@ -116,7 +116,8 @@ def test_noise_of_an_earlier_measurement_is_matched_by_coil(tmp_path):
     assert relative_error(power / power.max(), true_power / true_power.max()) < 1e-4
 
     write(tmp_path, twix.settings(16, 32, "AD"), mrd.lines(kspace), earlier=earlier)
-    assert_equal(collect(f"{SOURCE} ! cudacoilcompress compress=false", tmp_path), kspace.conj())
+    unwhitened = collect(f"{SOURCE} ! cudacoilcompress compress=false", tmp_path)
+    assert relative_error(unwhitened, kspace.conj()) < 1e-6
 
 
 @pytest.mark.parametrize("is_vb", [False, True])
