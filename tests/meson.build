@@ -24,10 +24,12 @@ in_test_folders = ['-regextype', 'egrep', '-regex', './(apps|elements|formats|ke
 only_on_cpu = ['eigen', 'fftw']
 foreach file : run_command(list_files, in_test_folders, '-name', '*.c', check: true).stdout().split()
   name = fs.stem(file)
+  is_numerical = file.startswith('kernels') or name.startswith('cuda') or name.startswith('srad')
+  kinds = ['check'] + (is_numerical ? ['numerics'] : [])
   if have_cpu or name not in only_on_cpu
     program = executable(name, file, dependencies: [test_dep, file.startswith('kernels') ? kernels_dep : []])
     foreach backend : name in only_on_cpu ? ['cpu'] : backends
-      test(name + '-' + backend, program, suite: [backend, 'check'], depends: plugins, timeout: 300,
+      test(name + '-' + backend, program, suite: [backend] + kinds, depends: plugins, timeout: 300,
         env: test_env + {'GST_IMG_BACKEND': backend})
     endforeach
   endif

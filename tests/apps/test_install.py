@@ -3,7 +3,8 @@
 Meson's copy comes from the existing build. The Debian package, the wheel and the installation from
 a git URL are built from the working tree, unoptimised and without CUDA. With INSTALL_FROM_CLONE=1,
 all are built as a user would build them, from a clone of HEAD. INSTALL_WITH_CONDA=1 adds the conda
-recipe, and pip in a conda environment; it needs micromamba.
+recipe, and pip in a conda environment; it needs micromamba. INSTALL_QUICKLY=1 leaves out the Debian
+package and the git URL.
 
 Everything is installed in temporary folders, so the machine stays as it was.
 """
@@ -25,6 +26,7 @@ from support.launching import BUILD, ROOT, relative_error
 
 FROM_CLONE = os.environ.get("INSTALL_FROM_CLONE") == "1"
 WITH_CONDA = os.environ.get("INSTALL_WITH_CONDA") == "1"
+QUICKLY = os.environ.get("INSTALL_QUICKLY") == "1"
 MANUAL = (ROOT / "docs/installing.md").read_text()
 FORMAT_PLUGINS = [path.name for path in ROOT.glob("gst/arrayio/plugins/*") if path.is_dir()]
 FFT_PROGRAM = (
@@ -86,6 +88,8 @@ def source(tmp_path_factory):
 def package(source, tmp_path_factory):
     if not shutil.which("dpkg"):
         pytest.skip("this is no Debian system")
+    if QUICKLY:
+        pytest.skip("INSTALL_QUICKLY is set")
     variables = os.environ | {"BUILD": str(tmp_path_factory.mktemp("package"))}
     if not FROM_CLONE:
         variables["DEB_BUILD_OPTIONS"] = "noopt"
@@ -173,6 +177,8 @@ def from_wheel(with_pip, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_git(with_pip, tmp_path_factory):
+    if QUICKLY:
+        pytest.skip("INSTALL_QUICKLY is set")
     installed = new_virtual_environment(tmp_path_factory)
     with_pip(installed.root / "bin/pip", "install", "--no-compile", "git+file://{source}")
     return installed
