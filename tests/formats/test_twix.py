@@ -97,7 +97,7 @@ def test_pulseq_scan_takes_its_size_from_the_readouts(size, tmp_path):
     assert not {"x-recon", "x-spacing", "y-spacing"} & set(sidecar(tmp_path)["fields"])
 
 
-def test_noise_of_an_earlier_measurement_is_matched_by_coil(tmp_path):
+def test_noise_of_an_earlier_measurement_is_matched_by_coil(backend, tmp_path):
     """It is of more coils, in another order, and beside that of the body coil."""
     quiet, kspace = noise(3, 3) @ noise(3, 64), phantom()
     adjustment = [mrd.readout(part, flags=twix.NOISE) for part in (quiet, noise(2, 64))]
@@ -117,7 +117,8 @@ def test_noise_of_an_earlier_measurement_is_matched_by_coil(tmp_path):
 
     write(tmp_path, twix.settings(16, 32, "AD"), mrd.lines(kspace), earlier=earlier)
     unwhitened = collect(f"{SOURCE} ! cudacoilcompress compress=false", tmp_path)
-    assert relative_error(unwhitened, kspace.conj()) < 1e-6
+    # The tensor cores take each sample in two parts, which can change its last bit.
+    assert relative_error(unwhitened, kspace.conj()) <= (1e-6 if backend == "cuda" else 0)
 
 
 @pytest.mark.parametrize("is_vb", [False, True])
