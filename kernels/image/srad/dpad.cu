@@ -299,7 +299,6 @@ __launch_bounds__ (THREADS, 1)
   Track<VOLUME> track (tiling, group.grid);
 
   await_turn ();
-  admit_next ();
   ImgSradMeasures measures = group.measures[blockIdx.y];
   if (measures.gaps)
     diffuse_track<true, VOLUME, COEFFICIENT> (track, group, pass, measures);
@@ -341,7 +340,6 @@ __launch_bounds__ (THREADS, 1) count_windows (
 
   clear_bins (bins);
   await_turn ();
-  admit_next ();
   if (group.measures[blockIdx.y].gaps)
     march<true> (track, group, pass.from, 0, count);
   else
@@ -359,7 +357,6 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) recount_windows (
 
   clear_bins (bins);
   await_turn ();
-  admit_next ();
   uint32_t chosen = tallies[entry].chosen;
   for_each_sample<PLAIN_READS> (
       region,
