@@ -209,22 +209,10 @@ format_header (const GstImgInfo *whole, GstImgEncoding encoding)
 static void
 npy_begin (GstImgWriter *writer)
 {
-  const GstImgInfo *step = writer->step;
-  g_autofree gchar *header = format_header (step, writer->encoding);
+  g_autofree gchar *header = format_header (writer->step, writer->encoding);
   gsize longest = VERSION_1_PREFIX + strlen (header) + strlen ("18446744073709551615, \n");
 
   writer->start = GST_ROUND_UP_N (longest, (gsize) HEADER_ALIGNMENT);
-  writer->step_bytes = gst_img_info_count (step, 0, step->rank) * writer->encoding.bytes;
-}
-
-static GstImgPlaces
-npy_places (const GstImgInfo *step)
-{
-  GstImgPlaces places = { 0 };
-
-  for (guint i = 0; i < step->rank; i++)
-    places.of[i] = step->rank - 1 - i;
-  return places;
 }
 
 static gboolean
@@ -254,13 +242,8 @@ npy_append (GstImgWriter *writer, guint64 offset, gconstpointer data, GError **e
 static gboolean
 npy_finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
 {
-  if (!write_header (writer, whole, error))
-    return FALSE;
-
-  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (writer->draft->file.path, whole, error);
-  GstImgDraft *drafts[] = { writer->draft, sidecar };
-  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
+  return write_header (writer, whole, error) && gst_img_writer_commit (writer->draft, whole, error);
 }
 
-const GstImgWriteFormat gst_img_write_npy = { ".npy", npy_begin, npy_places, npy_append, npy_finish,
-  .keeps_integers = TRUE };
+const GstImgWriteFormat gst_img_write_npy = { ".npy", npy_begin, gst_img_places_in_order,
+  npy_append, npy_finish, .keeps_integers = TRUE };

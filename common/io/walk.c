@@ -8,6 +8,16 @@
 
 #define PIECE_SAMPLES ((gsize) 1 << 16)
 
+GstImgPlaces
+gst_img_places_in_order (const GstImgInfo *info)
+{
+  GstImgPlaces places = { 0 };
+
+  for (guint i = 0; i < info->rank; i++)
+    places.of[i] = info->rank - 1 - i;
+  return places;
+}
+
 gsize
 gst_img_places_count (const GstImgPlaces *places, const GstImgInfo *info, guint first, guint end)
 {

@@ -10,6 +10,8 @@ typedef struct {
   guint of[GST_IMG_MAX_RANK];
 } GstImgPlaces;
 
+/* The order of memory: the last axis varies fastest. */
+GstImgPlaces gst_img_places_in_order (const GstImgInfo *info);
 /* The product of the sizes of the axes whose places are first .. end - 1. */
 gsize gst_img_places_count (
     const GstImgPlaces *places, const GstImgInfo *info, guint first, guint end);

@@ -68,10 +68,20 @@ gst_img_writer_new (const GstImgWriteFormat *format, const gchar *path, const Gs
     return NULL;
 
   writer->step = gst_img_info_copy (step);
-  writer->encoding = gst_img_step_encoding (step);
   writer->has_time = has_time;
-  writer->format->begin (writer);
+  gst_img_writer_lay_out (writer);
   return g_steal_pointer (&writer);
+}
+
+void
+gst_img_writer_lay_out (GstImgWriter *writer)
+{
+  const GstImgInfo *step = writer->step;
+
+  writer->encoding = gst_img_step_encoding (step);
+  writer->step_bytes = gst_img_info_count (step, 0, step->rank) * writer->encoding.bytes;
+  if (writer->format->begin)
+    writer->format->begin (writer);
 }
 
 gboolean
@@ -181,4 +191,13 @@ gst_img_writer_move_time_inwards (GstImgWriter *writer, gsize outer, guint64 sta
   }
   writer->sorted = g_steal_pointer (&sorted);
   return writer->sorted;
+}
+
+gboolean
+gst_img_writer_commit (GstImgDraft *file, const GstImgInfo *whole, GError **error)
+{
+  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (file->file.path, whole, error);
+  GstImgDraft *drafts[] = { file, sidecar };
+
+  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
 }

@@ -27,7 +27,7 @@ typedef struct {
 /* A format that can be written. Its steps have one size, and follow each other in the draft. */
 typedef struct {
   const gchar *suffix;
-  /* Sets the writer's `start` and `step_bytes`. */
+  /* Optional. Sets the writer's `start`, and its `step_bytes` if the samples change their size. */
   void (*begin) (GstImgWriter *writer);
   /* The order of a step's axes in the draft. */
   GstImgPlaces (*places) (const GstImgInfo *step);
@@ -78,6 +78,8 @@ struct _GstImgWriter {
 
 GstImgWriter *gst_img_writer_new (const GstImgWriteFormat *format, const gchar *path,
     const GstImgInfo *step, gboolean has_time, GError **error);
+/* Sets `encoding`, `start` and `step_bytes` from `format` and `step`. */
+void gst_img_writer_lay_out (GstImgWriter *writer);
 /* Gives the draft a sidecar, so that its steps can be read if it is never finished. */
 gboolean gst_img_writer_describe_draft (GstImgWriter *writer, GError **error);
 /* After a failure, the earlier steps can still be finished. */
@@ -96,5 +98,7 @@ gboolean gst_img_writer_put (
  * itself or a copy, and belongs to the writer. */
 GstImgDraft *gst_img_writer_move_time_inwards (
     GstImgWriter *writer, gsize outer, guint64 start, GError **error);
+/* Commits `file` together with a sidecar that describes `whole`. */
+gboolean gst_img_writer_commit (GstImgDraft *file, const GstImgInfo *whole, GError **error);
 
 G_END_DECLS

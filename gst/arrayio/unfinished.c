@@ -71,10 +71,8 @@ open_reader (const GstImgFile *file, GError **error)
   if (!info)
     return NULL;
 
-  GstImgWriter layout = {
-    .format = format_of (file->path), .step = info, .encoding = gst_img_step_encoding (info)
-  };
-  layout.format->begin (&layout);
+  GstImgWriter layout = { .format = format_of (file->path), .step = info };
+  gst_img_writer_lay_out (&layout);
   if (layout.step_bytes == 0 || input->size < layout.start ||
       input->size - layout.start < layout.step_bytes) {
     gst_img_fail_format (

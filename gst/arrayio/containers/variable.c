@@ -49,10 +49,8 @@ gst_img_matlab_places (const GstImgInfo *whole)
 {
   static const gchar *const pairs[][2] = { { "y", "x" }, { "point", "field" },
     { "splat", "field" } };
-  GstImgPlaces places = { 0 };
+  GstImgPlaces places = gst_img_places_in_order (whole);
 
-  for (guint i = 0; i < whole->rank; i++)
-    places.of[i] = whole->rank - 1 - i;
   for (guint i = 0; i < G_N_ELEMENTS (pairs); i++) {
     gint rows = gst_img_info_find (whole, pairs[i][0]);
     if (rows >= 0 && gst_img_info_find (whole, pairs[i][1]) == rows + 1) {

@@ -4,7 +4,6 @@
 
 #include "gst/arrayio/volumes/volume.h"
 
-#include "common/io/sidecar.h"
 #include "gst/arrayio/mri/nifti/layout.h"
 
 #include <math.h>
@@ -132,8 +131,6 @@ void
 gst_img_volume_begin (GstImgWriter *writer)
 {
   writer->start = GST_IMG_VOLUME_HEADER_BYTES;
-  writer->step_bytes =
-      gst_img_info_count (writer->step, 0, writer->step->rank) * writer->encoding.bytes;
 }
 
 gboolean
@@ -145,9 +142,6 @@ gst_img_volume_finish (
       &places, writer->step, first_of_grid (whole) + GST_IMG_NIFTI_TIME, GST_IMG_MAX_RANK);
   GstImgDraft *samples = gst_img_writer_move_time_inwards (writer, outer, writer->start, error);
 
-  if (!samples || !gst_img_draft_write (samples, 0, header->str, header->len, error))
-    return FALSE;
-  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (writer->draft->file.path, whole, error);
-  GstImgDraft *drafts[] = { samples, sidecar };
-  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
+  return samples && gst_img_draft_write (samples, 0, header->str, header->len, error) &&
+      gst_img_writer_commit (samples, whole, error);
 }

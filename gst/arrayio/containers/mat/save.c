@@ -4,7 +4,6 @@
  * copied to a v5 file, which every program reads, or if they are too many for that they get the
  * header of a v7.3 file where they lie. The matio library can do neither without holding the whole
  * array or leaving a damaged file on a full disk. */
-#include "common/io/sidecar.h"
 #include "gst/arrayio/containers/mat/format.h"
 #include "gst/arrayio/containers/mat/tree.h"
 #include "gst/arrayio/containers/variable.h"
@@ -35,10 +34,7 @@ class_of (GstImgEncoding encoding)
 static void
 begin (GstImgWriter *writer)
 {
-  const GstImgInfo *step = writer->step;
-
   writer->start = HEADER_ROOM;
-  writer->step_bytes = gst_img_info_count (step, 0, step->rank) * writer->encoding.bytes;
 }
 
 /* A workspace may be in a form that cannot be read here, so an unknown file is left alone too. */
@@ -232,10 +228,7 @@ finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
     g_clear_pointer (&copy, gst_img_draft_free);
   if (!copy && !write_v73 (writer, whole, error))
     return FALSE;
-
-  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (path, whole, error);
-  GstImgDraft *drafts[] = { copy ? copy : writer->draft, sidecar };
-  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
+  return gst_img_writer_commit (copy ? copy : writer->draft, whole, error);
 }
 
 const GstImgWriteFormat gst_img_write_mat = { ".mat", begin, gst_img_matlab_places,

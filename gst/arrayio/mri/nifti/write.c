@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Writes NIfTI files. Steps gather behind room for a header, which is known only at the end. */
-#include "common/io/sidecar.h"
 #include "gst/arrayio/containers/inflate/gzip.h"
 #include "gst/arrayio/formats.h"
 #include "gst/arrayio/mri/nifti/geometry.h"
@@ -79,8 +78,6 @@ static void
 begin (GstImgWriter *writer)
 {
   writer->start = gst_img_nifti_header_bytes (version_for (writer->step));
-  writer->step_bytes =
-      gst_img_info_count (writer->step, 0, writer->step->rank) * writer->encoding.bytes;
 }
 
 static gboolean
@@ -103,9 +100,7 @@ finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
     if (!packed)
       return FALSE;
   }
-  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (writer->draft->file.path, whole, error);
-  GstImgDraft *drafts[] = { packed ? packed : plain, sidecar };
-  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
+  return gst_img_writer_commit (packed ? packed : plain, whole, error);
 }
 
 const GstImgWriteFormat gst_img_write_nifti = { ".nii", begin, place_axes, gst_img_writer_put,

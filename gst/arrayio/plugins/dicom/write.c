@@ -99,22 +99,6 @@ stored_bytes (const GstImgWriter *writer)
   return MIN (writer->encoding.bytes, 2);
 }
 
-static void
-begin (GstImgWriter *writer)
-{
-  writer->step_bytes = step_samples (writer) * writer->encoding.bytes;
-}
-
-static GstImgPlaces
-place_axes (const GstImgInfo *step)
-{
-  GstImgPlaces places = { 0 };
-
-  for (guint i = 0; i < step->rank; i++)
-    places.of[i] = step->rank - 1 - i;
-  return places;
-}
-
 /* Of an array's sample. A complex one gives its magnitude. */
 static inline gfloat
 value_at (GstImgType type, gconstpointer samples, gsize index)
@@ -289,5 +273,5 @@ finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
       gst_img_drafts_commit (&file, 1, error) && gst_img_sidecar_remove (path, error);
 }
 
-const GstImgWriteFormat dicom_writer = { ".dcm", begin, place_axes, append, finish, check,
-  .keeps_integers = TRUE };
+const GstImgWriteFormat dicom_writer = { ".dcm", NULL, gst_img_places_in_order, append, finish,
+  check, .keeps_integers = TRUE };

@@ -5,7 +5,6 @@
 
 #include "gst/arrayio/plugins/tiff/write.h"
 
-#include "common/io/sidecar.h"
 #include "gst/arrayio/plugins/tiff/geotags.h"
 #include "gst/arrayio/plugins/tiff/handle.h"
 #include "gst/arrayio/plugins/tiff/stack.h"
@@ -98,13 +97,6 @@ check (const GstImgInfo *info, const gchar *path, GError **error)
         text, path, MAX_PAGES);
   }
   return gst_img_geotags_check (info, path, error);
-}
-
-static void
-begin (GstImgWriter *writer)
-{
-  writer->step_bytes =
-      gst_img_info_count (writer->step, 0, writer->step->rank) * writer->encoding.bytes;
 }
 
 /* In tifffile's style, so that it gives a stack its shape. */
@@ -293,12 +285,8 @@ finish (GstImgWriter *writer, const GstImgInfo *whole, GError **error)
   const gchar *path = writer->draft->file.path;
   g_autoptr (GstImgDraft) pages =
       check (whole, path, error) ? gst_img_draft_new (path, error) : NULL;
-  if (!pages || !copy_pages (writer, whole, pages, error))
-    return FALSE;
-
-  g_autoptr (GstImgDraft) sidecar = gst_img_sidecar_write (path, whole, error);
-  GstImgDraft *drafts[] = { pages, sidecar };
-  return sidecar && gst_img_drafts_commit (drafts, G_N_ELEMENTS (drafts), error);
+  return pages && copy_pages (writer, whole, pages, error) &&
+      gst_img_writer_commit (pages, whole, error);
 }
 
 static gboolean
@@ -314,7 +302,7 @@ may_replace (const gchar *path, GError **error)
 
 #define FORMAT(suffix) \
   { \
-    suffix, begin, place_axes, gst_img_writer_put, finish, check, may_replace, \
+    suffix, NULL, place_axes, gst_img_writer_put, finish, check, may_replace, \
         .keeps_integers = TRUE, .has_color_planes = TRUE, .takes_options = TRUE \
   }
 
