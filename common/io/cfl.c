@@ -255,9 +255,7 @@ cfl_open (const GstImgFile *file, GError **error)
   GstImgStorage storage = { 0, gst_img_encoding_of (whole->type), place_axes (whole) };
   if (sidecar->info->type)
     whole->type = sidecar->info->type;
-  if ((file->options->axes &&
-          !gst_img_dense_name_axes (
-              whole, file->options->axes, "The axes property", path, error)) ||
+  if (!gst_img_dense_name_axes (whole, file->options->axes, "The axes property", path, error) ||
       !gst_img_sidecar_apply (sidecar, whole, path, error))
     return NULL;
   return gst_img_dense_open (g_steal_pointer (&input), g_steal_pointer (&whole), &storage, error);

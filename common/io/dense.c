@@ -319,6 +319,9 @@ gboolean
 gst_img_dense_name_axes (
     GstImgInfo *whole, const gchar *axes, const gchar *origin, const gchar *path, GError **error)
 {
+  if (!axes)
+    return TRUE;
+
   g_auto (GStrv) names = g_strsplit (axes, ":", -1);
   guint count = g_strv_length (names);
 

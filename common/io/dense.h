@@ -37,7 +37,8 @@ GstImgReader *gst_img_dense_open (
 gboolean gst_img_dense_describe_steps (
     GstImgReader *reader, const GstImgInfo *whole, const gchar *path, GError **error);
 
-/* Renames every axis of the array in `path`. `origin` says in a message where `axes` came from. */
+/* Renames every axis of the array in `path`, unless `axes` is NULL. `origin` says in a message
+ * where they came from. */
 gboolean gst_img_dense_name_axes (
     GstImgInfo *whole, const gchar *axes, const gchar *origin, const gchar *path, GError **error);
 

@@ -4,9 +4,8 @@
 
 #include "common/io/dense.h"
 
-/* NULL unless the sidecar gives a name and a size for each axis. */
-static GstImgInfo *
-stated_array (const GstImgSidecar *sidecar, GstImgType usual)
+GstImgInfo *
+gst_img_naming_stated (const GstImgSidecar *sidecar)
 {
   if (!sidecar->axes || !sidecar->sizes)
     return NULL;
@@ -19,31 +18,30 @@ stated_array (const GstImgSidecar *sidecar, GstImgType usual)
   for (guint i = 0; names[i]; i++)
     if (!gst_img_info_insert_axis (stated, i, names[i], g_ascii_strtoull (sizes[i], NULL, 10)))
       return NULL;
-  stated->type = stated->type ? stated->type : usual;
-  return gst_img_info_validate (stated, NULL) ? g_steal_pointer (&stated) : NULL;
+  return g_steal_pointer (&stated);
 }
 
 GstImgSidecar *
 gst_img_naming_apply (const GstImgFile *file, GstImgInfo *whole, GstImgPlaces *places,
     GstImgFits fits, gpointer data, GError **error)
 {
-  const gchar *axes = file->options->axes;
   g_autoptr (GstImgSidecar) sidecar = gst_img_sidecar_read (file->path, error);
   if (!sidecar)
     return NULL;
 
-  g_autoptr (GstImgInfo) stated = stated_array (sidecar, whole->type);
+  g_autoptr (GstImgInfo) stated = gst_img_naming_stated (sidecar);
   GstImgPlaces stated_places = { 0 };
-  if (stated && fits (stated, &stated_places, data)) {
+  if (stated && !stated->type)
+    stated->type = whole->type;
+  if (stated && gst_img_info_validate (stated, NULL) && fits (stated, &stated_places, data)) {
     whole->type = stated->type;
     whole->rank = stated->rank;
     memcpy (whole->axes, stated->axes, sizeof whole->axes);
     *places = stated_places;
   }
   if (!gst_img_sidecar_apply (sidecar, whole, file->path, error) ||
-      (sidecar->axes &&
-          !gst_img_dense_name_axes (whole, sidecar->axes, sidecar->path, file->path, error)) ||
-      (axes && !gst_img_dense_name_axes (whole, axes, "The axes property", file->path, error)))
+      !gst_img_dense_name_axes (whole, sidecar->axes, sidecar->path, file->path, error) ||
+      !gst_img_dense_name_axes (whole, file->options->axes, "The axes property", file->path, error))
     return NULL;
   return g_steal_pointer (&sidecar);
 }

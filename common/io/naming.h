@@ -7,6 +7,9 @@
 #include "common/io/sidecar.h"
 #include "common/io/walk.h"
 
+/* The array that a sidecar describes, unchecked. NULL unless each axis has a name and a size. */
+GstImgInfo *gst_img_naming_stated (const GstImgSidecar *sidecar);
+
 /* Whether the sink would have written the array `stated` as this file, and if so in what order. */
 typedef gboolean (*GstImgFits) (const GstImgInfo *stated, GstImgPlaces *places, gpointer data);
 

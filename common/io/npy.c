@@ -171,10 +171,8 @@ gst_img_npy_open_input (GstImgInput *member, const gchar *described, const gchar
   g_autoptr (GstImgInfo) whole = header ? parse_header (header, &storage, path, error) : NULL;
   g_autoptr (GstImgSidecar) sidecar = whole ? gst_img_sidecar_read (described, error) : NULL;
 
-  if (!sidecar ||
-      (sidecar->axes &&
-          !gst_img_dense_name_axes (whole, sidecar->axes, sidecar->path, path, error)) ||
-      (axes && !gst_img_dense_name_axes (whole, axes, "The axes property", path, error)) ||
+  if (!sidecar || !gst_img_dense_name_axes (whole, sidecar->axes, sidecar->path, path, error) ||
+      !gst_img_dense_name_axes (whole, axes, "The axes property", path, error) ||
       (!axes && !sidecar->axes && !name_by_rank (whole, layouts, path, error)) ||
       !gst_img_sidecar_apply (sidecar, whole, path, error))
     return NULL;

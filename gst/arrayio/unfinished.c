@@ -88,8 +88,7 @@ open_reader (const GstImgFile *file, GError **error)
   input->size = layout.start + steps * layout.step_bytes;
   gst_structure_remove_field (info->fields, GST_IMG_UNSIGNED_BYTES);
   gst_img_info_insert_axis (info, 0, "time", steps);
-  if (file->options->axes &&
-      !gst_img_dense_name_axes (info, file->options->axes, "The axes property", file->path, error))
+  if (!gst_img_dense_name_axes (info, file->options->axes, "The axes property", file->path, error))
     return NULL;
   return gst_img_dense_open (g_steal_pointer (&input), g_steal_pointer (&info), &storage, error);
 }

@@ -274,9 +274,7 @@ gst_img_variable_stream_file (
   g_autoptr (GstImgReader) reader = &self->parent.reader;
   g_autoptr (GstImgSidecar) sidecar = gst_img_sidecar_read (path, error);
   if (!sidecar || !name_axes (self, sidecar->axes ? sidecar->axes : options->axes, error) ||
-      (options->axes &&
-          !gst_img_dense_name_axes (
-              self->whole, options->axes, "The axes property", path, error)) ||
+      !gst_img_dense_name_axes (self->whole, options->axes, "The axes property", path, error) ||
       !gst_img_sidecar_apply (sidecar, self->whole, path, error) || !prepare_stream (self, error))
     return NULL;
   return g_steal_pointer (&reader);

@@ -2,7 +2,7 @@
 
 /* Reads NIfTI files: NAME.nii, or a pair of NAME.hdr and NAME.img, each perhaps compressed. */
 #include "common/io/dense.h"
-#include "common/io/sidecar.h"
+#include "common/io/naming.h"
 #include "gst/arrayio/containers/inflate/gzip.h"
 #include "gst/arrayio/formats.h"
 #include "gst/arrayio/mri/nifti/geometry.h"
@@ -33,14 +33,14 @@ has_extension (const gchar *path, const gchar *extension)
 static gchar *
 partner (const gchar *path, const gchar *extension)
 {
-  g_autofree gchar *lower = g_ascii_strdown (path, -1);
-  gsize stem = strlen (path) - strlen (g_str_has_suffix (lower, ".gz") ? "hdr.gz" : "hdr");
+  const gboolean has_gz = gst_img_path_has_suffix (path, ".gz");
+  gsize stem = strlen (path) - strlen (has_gz ? "hdr.gz" : "hdr");
   g_autofree gchar *upper = g_ascii_strup (extension, -1);
   g_autofree gchar *plain = g_strdup_printf (
       "%.*s%s", (gint) stem, path, g_ascii_isupper (path[stem]) ? upper : extension);
   g_autofree gchar *packed = gst_img_path_add_suffix (plain, ".gz");
   gboolean is_packed = g_file_test (packed, G_FILE_TEST_EXISTS) &&
-      (g_str_has_suffix (lower, ".gz") || !g_file_test (plain, G_FILE_TEST_EXISTS));
+      (has_gz || !g_file_test (plain, G_FILE_TEST_EXISTS));
 
   return g_strdup (is_packed ? packed : plain);
 }
@@ -110,16 +110,6 @@ choose_scale (Image *self)
   return type == GST_IMG_TYPE_INT16 ? GST_IMG_TYPE_FLOAT32 : type;
 }
 
-static void
-add_slowest_axis (Image *self, const gchar *name, gsize size, guint place)
-{
-  guint *places = self->storage.places.of;
-
-  memmove (places + 1, places, self->whole->rank * sizeof *places);
-  places[0] = place;
-  gst_img_info_insert_axis (self->whole, 0, name, size);
-}
-
 /* Dimension d, counted from 1, has place d. Colours vary faster than any, and have place 0. */
 static void
 name_plainly (Image *self)
@@ -131,7 +121,7 @@ name_plainly (Image *self)
     guint place = fastest_first[i];
     gsize size = place == 0 ? self->colors : (gsize) self->header.dim[place];
     if (i < 2 || size > 1)
-      add_slowest_axis (self, names[place], size, place);
+      gst_img_naming_prepend (self->whole, &self->storage.places, names[place], size, place);
   }
 }
 
@@ -139,15 +129,9 @@ name_plainly (Image *self)
 static gboolean
 name_as_stated (Image *self, const GstImgSidecar *sidecar)
 {
-  g_auto (GStrv) names = g_strsplit (sidecar->axes, ":", -1);
-  g_auto (GStrv) sizes = g_strsplit (sidecar->sizes, " x ", -1);
-  g_autoptr (GstImgInfo) stated = gst_img_info_copy (sidecar->info);
-
-  if (self->colors > 1 || g_strv_length (names) != g_strv_length (sizes))
+  g_autoptr (GstImgInfo) stated = gst_img_naming_stated (sidecar);
+  if (!stated || self->colors > 1)
     return FALSE;
-  for (guint i = 0; names[i]; i++)
-    if (!gst_img_info_insert_axis (stated, i, names[i], g_ascii_strtoull (sizes[i], NULL, 10)))
-      return FALSE;
 
   GstImgPlaces places = gst_img_nifti_places (stated);
   for (guint i = 0; i <= GST_IMG_NIFTI_DIMENSIONS; i++) {
@@ -156,7 +140,8 @@ name_as_stated (Image *self, const GstImgSidecar *sidecar)
       return FALSE;
   }
   for (guint i = stated->rank; i-- > 0;)
-    add_slowest_axis (self, names[i], stated->axes[i].size, 1 + places.of[i]);
+    gst_img_naming_prepend (self->whole, &self->storage.places, stated->axes[i].name,
+        stated->axes[i].size, 1 + places.of[i]);
   return TRUE;
 }
 
@@ -167,11 +152,11 @@ apply_sidecar (Image *self, GError **error)
   if (!sidecar)
     return FALSE;
 
-  gboolean is_named = sidecar->axes && sidecar->sizes && name_as_stated (self, sidecar);
+  gboolean is_named = name_as_stated (self, sidecar);
   if (!is_named)
     name_plainly (self);
   if (!gst_img_sidecar_apply (sidecar, self->whole, self->path, error) ||
-      (sidecar->axes && !is_named &&
+      (!is_named &&
           !gst_img_dense_name_axes (self->whole, sidecar->axes, sidecar->path, self->path, error)))
     return FALSE;
   return !gst_img_nifti_geometry_is_stated (self->whole) ||
@@ -244,9 +229,7 @@ open_reader (const GstImgFile *file, GError **error)
   g_autoptr (GstImgInfo) whole = gst_img_info_new (choose_scale (&image), NULL, NULL);
   image.whole = whole;
   if (!apply_sidecar (&image, error) ||
-      (file->options->axes &&
-          !gst_img_dense_name_axes (
-              whole, file->options->axes, "The axes property", file->path, error)))
+      !gst_img_dense_name_axes (whole, file->options->axes, "The axes property", file->path, error))
     return NULL;
   add_geometry (&image);
 
