@@ -49,6 +49,8 @@ gboolean gst_img_h5_fail_to_read (hid_t parent, const gchar *name, GError **erro
 void gst_img_h5_heed (const GstImgReadOptions *options);
 gboolean gst_img_h5_allows_incomplete (void);
 hid_t gst_img_h5_open_file (const gchar *path, GError **error);
+/* Fixes the size of an open file's metadata cache. */
+void gst_img_h5_limit_cache (hid_t file, gsize bytes);
 /* Refuses an object that needs a file that is missing, or outside the folder of its own. */
 hid_t gst_img_h5_open (hid_t parent, const gchar *name, GError **error);
 gboolean gst_img_h5_has (hid_t parent, const gchar *name);

@@ -472,3 +472,16 @@ gst_img_h5_check_written (hid_t dataset, GError **error)
 
   return gst_img_h5_check_storage (dataset, creation, error);
 }
+
+void
+gst_img_h5_limit_cache (hid_t file, gsize bytes)
+{
+  GST_IMG_H5_LOCKED;
+  H5AC_cache_config_t config = { .version = H5AC__CURR_CACHE_CONFIG_VERSION };
+
+  if (H5Fget_mdc_config (file, &config) < 0)
+    return;
+  config.set_initial_size = TRUE;
+  config.initial_size = config.min_size = config.max_size = bytes;
+  H5Fset_mdc_config (file, &config);
+}

@@ -243,20 +243,6 @@ add_variable (hid_t group, const char *name, const H5L_info_t *link, void *tree)
   return 0;
 }
 
-/* Each of the many small objects is read once, and HDF5's cache of them would grow to tens of
- * megabytes in the file, which is hundreds in memory. */
-static void
-limit_object_cache (hid_t file)
-{
-  H5AC_cache_config_t cache = { .version = H5AC__CURR_CACHE_CONFIG_VERSION };
-
-  if (H5Fget_mdc_config (file, &cache) < 0)
-    return;
-  cache.set_initial_size = TRUE;
-  cache.initial_size = cache.min_size = cache.max_size = (gsize) 128 << 10;
-  H5Fset_mdc_config (file, &cache);
-}
-
 static void
 open_file (GstImgMatTree *tree)
 {
@@ -267,7 +253,9 @@ open_file (GstImgMatTree *tree)
   tree->file = gst_img_h5_open_file (tree->input->path, &tree->error);
   if (tree->error)
     return;
-  limit_object_cache (tree->file);
+  /* Each of the many small objects is read once, and HDF5's cache of them would grow to tens of
+   * megabytes in the file, which is hundreds in memory. */
+  gst_img_h5_limit_cache (tree->file, (gsize) 128 << 10);
   succeeded (
       tree, H5Literate (tree->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_variable, tree));
 }

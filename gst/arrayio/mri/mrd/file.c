@@ -112,18 +112,6 @@ make_types (Records *self, GError **error)
   return !is_plain || (self->heap = gst_img_mrd_heap_open (self->dataset, error));
 }
 
-static void
-limit_cache (hid_t file)
-{
-  H5AC_cache_config_t config = { .version = H5AC__CURR_CACHE_CONFIG_VERSION };
-
-  if (H5Fget_mdc_config (file, &config) < 0)
-    return;
-  config.set_initial_size = TRUE;
-  config.initial_size = config.min_size = config.max_size = CACHE_BYTES;
-  H5Fset_mdc_config (file, &config);
-}
-
 static gboolean
 read_records (const Records *self, hid_t type, const hsize_t *numbers, hsize_t count,
     gpointer records, GError **error)
@@ -268,7 +256,7 @@ open_records (hid_t group, const GstImgMriProtocol *protocol, GError **error)
   self->dataset = dataset;
   self->count = H5Sget_simple_extent_npoints (space);
   H5Fget_filesize (file, &file_bytes);
-  limit_cache (file);
+  gst_img_h5_limit_cache (file, CACHE_BYTES);
   if (H5Sget_simple_extent_ndims (space) != 1 || self->count > file_bytes)
     gst_img_h5_fail (dataset, ".", error,
         "has %" G_GUINT64_FORMAT
