@@ -2,6 +2,7 @@
 
 /* Recognises the files that other plugins read, without loading those. */
 
+#include "common/io/fileio.h"
 #include "gst/arrayio/plugins/plugin.h"
 
 /* Defines gst_img_format_NAME from probe_NAME() and the plugin arrayNAME. */
@@ -36,10 +37,9 @@ DEFINE_FORMAT (dicom);
 static gboolean
 probe_assimp (const GstImgFile *file)
 {
-  g_autofree gchar *path = g_ascii_strdown (file->path, -1);
-
   return file->head_bytes > 0 &&
-      (g_str_has_suffix (path, ".obj") || g_str_has_suffix (path, ".stl"));
+      (gst_img_path_has_suffix (file->path, ".obj") ||
+          gst_img_path_has_suffix (file->path, ".stl"));
 }
 
 DEFINE_FORMAT (assimp);

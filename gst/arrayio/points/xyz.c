@@ -28,14 +28,6 @@ typedef struct {
 } Table;
 
 static gboolean
-has_suffix (const gchar *path, const gchar *suffix)
-{
-  g_autofree gchar *lower = g_ascii_strdown (path, -1);
-
-  return g_str_has_suffix (lower, suffix);
-}
-
-static gboolean
 is_comment (PlyCursor line)
 {
   return *line.at == '#' || *line.at == '%' || *line.at == '/';
@@ -200,8 +192,8 @@ guess_columns (const gchar *path, Table *table, GError **error)
         numbers, TEXT_SAMPLE_COLUMNS);
 
   g_autofree TextSample *sample = g_new0 (TextSample, 1);
-  sample->is_pts = table->is_counted || has_suffix (path, ".pts");
-  sample->is_xyzn = has_suffix (path, ".xyzn");
+  sample->is_pts = table->is_counted || gst_img_path_has_suffix (path, ".pts");
+  sample->is_xyzn = gst_img_path_has_suffix (path, ".xyzn");
   for (guint cell = 0; cell < table->pattern.cells; cell++)
     if (table->pattern.numbers >> cell & 1)
       sample->cells[sample->columns++] = cell;
@@ -298,7 +290,7 @@ probe (const GstImgFile *file)
     ".csv", ".tsv", ".txt" };
 
   for (gsize i = 0; i < G_N_ELEMENTS (suffixes); i++)
-    if (has_suffix (file->path, suffixes[i]))
+    if (gst_img_path_has_suffix (file->path, suffixes[i]))
       return file->head_bytes > 0;
   return FALSE;
 }

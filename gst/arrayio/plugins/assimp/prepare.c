@@ -7,6 +7,7 @@
 
 #include "gst/arrayio/plugins/assimp/prepare.h"
 
+#include "common/io/fileio.h"
 #include "gst/arrayio/plugins/assimp/statements.h"
 
 #include <math.h>
@@ -256,14 +257,13 @@ model_load (Model *model, const gchar *path, gboolean wants_vertices, GError **e
   *model = (Model){ .libraries = g_ptr_array_new_with_free_func (g_free),
     .materials = g_ptr_array_new_with_free_func (g_free) };
 
-  g_autofree gchar *lower = g_ascii_strdown (path, -1);
   g_autoptr (GBytes) file = gst_img_scene_map_text (path, error);
   if (!file)
     return FALSE;
 
   gsize size;
   const gchar *text = g_bytes_get_data (file, &size);
-  model->is_stl = g_str_has_suffix (lower, ".stl");
+  model->is_stl = gst_img_path_has_suffix (path, ".stl");
   if (size == 0 || size > MAX_BYTES)
     return gst_img_fail_format (error, "it has %zu bytes, but expected 1 to %u", size, MAX_BYTES);
   if (model->is_stl && !is_stl_text (text, size))
