@@ -108,7 +108,6 @@ meta_info (void)
   return g_once (&once, register_meta, NULL);
 }
 
-/* Whether it says more than which measurement it is of. */
 void
 gst_img_buffer_set_scan (GstBuffer *buffer, const GstImgScan *scan)
 {

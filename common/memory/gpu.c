@@ -3,7 +3,6 @@
 #include "common/gstimggpu.h"
 
 #include "common/memory/allocator.h"
-#include "common/memory/release.h"
 
 struct GstImgGpu {
   GstImgDevice *device;
@@ -62,10 +61,4 @@ gst_img_gpu_wrap (GstImgGpu *gpu, gconstpointer data, gsize size, gpointer strea
   GstBuffer *buffer = gst_buffer_new ();
   gst_buffer_append_memory (buffer, gst_img_pool_wrap (gpu->pool, mirror, size));
   return buffer;
-}
-
-void
-gst_img_await_releases (void)
-{
-  gst_img_release_await ();
 }

@@ -2,6 +2,8 @@
 
 #include "common/memory/release.h"
 
+#include "common/gstimggpu.h"
+
 typedef struct {
   GDestroyNotify finish;
   gpointer data;
@@ -38,7 +40,7 @@ gst_img_release_later (GDestroyNotify finish, gpointer data)
 }
 
 void
-gst_img_release_await (void)
+gst_img_await_releases (void)
 {
   g_mutex_lock (&lock);
   for (const guint64 due = given; done < due;)

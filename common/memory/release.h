@@ -8,6 +8,3 @@
 
 /* Calls `finish (data)` on that thread, in turn. */
 G_GNUC_INTERNAL void gst_img_release_later (GDestroyNotify finish, gpointer data);
-
-/* Returns once all the calls that were asked for so far have been made. */
-G_GNUC_INTERNAL void gst_img_release_await (void);

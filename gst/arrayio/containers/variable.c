@@ -29,7 +29,8 @@ typedef struct {
 void
 gst_img_variable_free (GstImgVariable *variable)
 {
-  variable->close (variable);
+  if (variable->close)
+    variable->close (variable);
   g_free (variable->label);
   g_free (variable);
 }

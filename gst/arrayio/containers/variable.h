@@ -27,7 +27,7 @@ struct _GstImgVariable {
   /* Entries first .. first + count - 1 along `axis` and all along the others, in stored order. */
   gboolean (*read) (GstImgVariable *variable, guint axis, gsize first, gsize count, gpointer data,
       GError **error);
-  void (*close) (GstImgVariable *variable);
+  void (*close) (GstImgVariable *variable); /* optional */
 };
 
 void gst_img_variable_free (GstImgVariable *variable);

@@ -287,11 +287,6 @@ gst_img_mat_tree_samples (GstImgMatTree *tree, const GstImgMatValue *value)
   return tree->version->samples (tree, value);
 }
 
-static void
-close_empty (GstImgVariable *variable)
-{
-}
-
 /* It has sizes, but nothing to read. */
 static GstImgVariable *
 new_empty (GstImgType type)
@@ -299,7 +294,6 @@ new_empty (GstImgType type)
   GstImgVariable *variable = g_new0 (GstImgVariable, 1);
 
   variable->type = type;
-  variable->close = close_empty;
   return variable;
 }
 

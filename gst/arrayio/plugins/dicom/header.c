@@ -273,7 +273,8 @@ add_enhanced_mr (const DicomContents *self, DicomItem *header)
   describe_mr_frames (dicom_add (shared, "MRImageFrameTypeSequence"), "FrameType");
   dicom_put (anatomy, "FrameLaterality", *side ? side : "U");
   dicom_remove (header, "Laterality");
-  dicom_put_code (anatomy, "AnatomicRegionSequence", "SCT", "261665006", "Unknown");
+  dicom_put_all (dicom_add (anatomy, "AnatomicRegionSequence"), "CodingSchemeDesignator", "SCT",
+      "CodeValue", "261665006", "CodeMeaning", "Unknown", NULL);
   put_scale (self, dicom_add (shared, "PixelValueTransformationSequence"));
   put_window (self, dicom_add (shared, "FrameVOILUTSequence"));
 }

@@ -103,14 +103,6 @@ dicom_put_all (DicomItem *item, ...)
   va_end (pairs);
 }
 
-void
-dicom_put_code (DicomItem *item, const gchar *keyword, const gchar *scheme, const gchar *value,
-    const gchar *meaning)
-{
-  dicom_put_all (dicom_add (item, keyword), "CodingSchemeDesignator", scheme, "CodeValue", value,
-      "CodeMeaning", meaning, NULL);
-}
-
 gboolean
 dicom_is_ultrasound (DicomItem *header)
 {

@@ -32,8 +32,6 @@ void dicom_put_numbers (DicomItem *item, const gchar *keyword, const gdouble *nu
 void dicom_put_number (DicomItem *item, const gchar *keyword, gdouble number);
 /* Takes keywords and texts in turn, and then NULL. */
 void dicom_put_all (DicomItem *item, ...) G_GNUC_NULL_TERMINATED;
-void dicom_put_code (DicomItem *item, const gchar *keyword, const gchar *scheme, const gchar *value,
-    const gchar *meaning);
 
 /* Whether it is a flat ultrasound picture or clip, rather than a volume or another modality. */
 gboolean dicom_is_ultrasound (DicomItem *header);
