@@ -6,8 +6,6 @@
 
 #include <glib-object.h>
 
-G_BEGIN_DECLS
-
 typedef struct {
   gpointer element;
   gconstpointer source; /* the data that it is found from, which identifies it */
@@ -25,5 +23,3 @@ void gst_img_finding_keep (const GstImgFinding *finding, gconstpointer result);
 void gst_img_findings_collect (gpointer element);
 GBytes *gst_img_findings_take (gpointer element);
 void gst_img_findings_hand_over (gpointer element, gconstpointer data, gsize size);
-
-G_END_DECLS

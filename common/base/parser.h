@@ -8,8 +8,6 @@
 #include "common/gstimgsettings.h"
 #include "common/gstimgtrajectory.h"
 
-G_BEGIN_DECLS
-
 #define GST_IMG_TYPE_PARSER (gst_img_parser_get_type ())
 G_DECLARE_DERIVABLE_TYPE (GstImgParser, gst_img_parser, GST_IMG, PARSER, GstElement)
 
@@ -40,5 +38,3 @@ void gst_img_parser_set_trajectory (GstImgParser *self, GstImgTrajectory *trajec
 gboolean gst_img_parser_push (GstImgParser *self, gboolean after_pause);
 /* Ends the stream before its source does; finish() is not called. Returns FALSE, for feed(). */
 gboolean gst_img_parser_end (GstImgParser *self);
-
-G_END_DECLS

@@ -9,8 +9,6 @@
 
 #include <gst/base/gstpushsrc.h>
 
-G_BEGIN_DECLS
-
 #define GST_IMG_TYPE_SOURCE (gst_img_source_get_type ())
 G_DECLARE_DERIVABLE_TYPE (GstImgSource, gst_img_source, GST_IMG, SOURCE, GstPushSrc)
 
@@ -46,5 +44,3 @@ void gst_img_source_set_part (GstImgSource *self, GstImgSourcePart part);
  * it, or else to the end of the range. */
 gboolean gst_img_source_find_breaks (
     GstImgSource *self, guint64 *position, guint *breaks, GError **error);
-
-G_END_DECLS

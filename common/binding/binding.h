@@ -7,8 +7,6 @@
 #include "common/gstimgtrajectory.h"
 #include "common/gstimgview.h"
 
-G_BEGIN_DECLS
-
 const gchar *gst_img_bind_error_text (const GError *error);
 gboolean gst_img_bind_error_is_about_writing (const GError *error);
 
@@ -46,5 +44,3 @@ guint gst_img_bind_view_rank (const GstImgView *view);
 const gchar *gst_img_bind_view_axis (const GstImgView *view, guint axis);
 gsize gst_img_bind_view_size (const GstImgView *view, guint axis);
 gsize gst_img_bind_view_stride (const GstImgView *view, guint axis);
-
-G_END_DECLS

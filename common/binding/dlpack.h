@@ -5,8 +5,6 @@
 
 #include <glib.h>
 
-G_BEGIN_DECLS
-
 typedef struct _GstImgTensor GstImgTensor;
 
 /* A legacy capsule points to its tensor, and a versioned one to a `managed` that holds it. */
@@ -25,5 +23,3 @@ gint64 gst_img_tensor_size (const GstImgTensor *tensor, gint axis);
 gboolean gst_img_tensor_is_dense (const GstImgTensor *tensor);
 /* Says that the samples are at `data` on that device. */
 void gst_img_tensor_place (GstImgTensor *tensor, gpointer data, gint device_type, gint device_id);
-
-G_END_DECLS

@@ -5,8 +5,6 @@
 
 #include <gst/gst.h>
 
-G_BEGIN_DECLS
-
 /* What an element that has its caps says of itself, as a JSON object. `kind` is "nothing",
  * "scan-start", "ensemble", "all", or "unknown" for one that may have state but does not say. */
 gchar *gst_img_bind_dependence (GstElement *element);
@@ -31,5 +29,3 @@ GstCaps *gst_img_bind_wanted_after (GstElement *element);
 /* Returns whether the buffer is a discontinuity. */
 gboolean gst_img_bind_buffer_get_times (GstBuffer *buffer, guint64 *start, guint64 *duration);
 void gst_img_bind_buffer_set_discont (GstBuffer *buffer);
-
-G_END_DECLS

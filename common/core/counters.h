@@ -5,8 +5,6 @@
 
 #include <glib.h>
 
-G_BEGIN_DECLS
-
 typedef enum {
   GST_IMG_COUNT_ALLOCATIONS, /* of buffers, scratch memory and plans, on either back end */
   GST_IMG_COUNT_UPLOADS,
@@ -18,5 +16,3 @@ typedef enum {
 
 gint64 gst_img_count_get (GstImgCount count);
 G_GNUC_INTERNAL void gst_img_count_add (GstImgCount count, gint64 amount);
-
-G_END_DECLS

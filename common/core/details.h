@@ -6,8 +6,6 @@
 
 #include "common/gstimgerror.h"
 
-G_BEGIN_DECLS
-
 /* Each adds to an error that has just been set, and returns FALSE. */
 
 /* Another value of `property` would settle the error. */
@@ -22,5 +20,3 @@ guint gst_img_error_rank_of_axes (const GError *error);
 
 /* An error message from `element`, with the details that `error` has. */
 GstMessage *gst_img_error_to_message (const GError *error, gpointer element);
-
-G_END_DECLS

@@ -6,8 +6,6 @@
 
 #include <gst/gst.h>
 
-G_BEGIN_DECLS
-
 /* A reference to the outermost bin around an element or a pad, or else to the element. */
 GstElement *gst_img_pipeline_of (gpointer object);
 /* Whether an element has posted an error since the pipeline of `element` last changed its state. */
@@ -30,5 +28,3 @@ GstImgRun *gst_img_run_watch (GstPad *pad, GstImgRunFunc conclude, gpointer data
 void gst_img_run_fail (GstImgRun *run);
 /* To be called once the element has stopped streaming. */
 void gst_img_run_close (GstImgRun *run);
-
-G_END_DECLS

@@ -5,8 +5,6 @@
 
 #include "common/gstimgtrajectory.h"
 
-G_BEGIN_DECLS
-
 #define GST_IMG_FIELD_READOUTS "trajectory-readouts"
 #define GST_IMG_FIELD_SAMPLES "trajectory-samples"
 
@@ -39,5 +37,3 @@ gboolean gst_img_reach_choose_matrix (
 /* For an element that sends `buffer`: posts an error and returns FALSE if that has a trajectory,
  * and goes to gdppay. */
 gboolean gst_img_trajectory_check_route (GstBuffer *buffer, GstElement *sender);
-
-G_END_DECLS

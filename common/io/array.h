@@ -6,8 +6,6 @@
 #include "common/gstimginfo.h"
 #include "common/io/output.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   GstImgInfo *info;
   gpointer data;
@@ -40,5 +38,3 @@ gst_img_array_free (GstImgArray *array)
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstImgArray, gst_img_array_free)
-
-G_END_DECLS

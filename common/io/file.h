@@ -5,8 +5,6 @@
 
 #include "common/io/reader.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   const gchar *path;
   const GstImgReadOptions *options;
@@ -34,5 +32,3 @@ gboolean gst_img_file_is_dicom (const GstImgFile *file);
 
 /* Whether there is anything at `path` to try, which may be the bare name of a BART pair. */
 gboolean gst_img_file_exists (const gchar *path);
-
-G_END_DECLS

@@ -6,8 +6,6 @@
 
 #include "common/io/writer.h"
 
-G_BEGIN_DECLS
-
 typedef struct _GstImgOutput GstImgOutput;
 
 /* The data is complete when EOS has passed `pad`. Messages come from the pad's element. */
@@ -21,5 +19,3 @@ gboolean gst_img_output_finish (GstImgOutput *output, GstImgWriter *writer, GErr
 void gst_img_output_fail (GstImgOutput *output);
 /* To be called once the element has stopped streaming. */
 void gst_img_output_close (GstImgOutput *output);
-
-G_END_DECLS

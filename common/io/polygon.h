@@ -5,8 +5,6 @@
 
 #include "common/gstimgerror.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   gsize count; /* of its corners: at least 3 */
   gconstpointer data; /* for the two functions */
@@ -15,5 +13,3 @@ typedef struct {
 } GstImgPolygon;
 
 gboolean gst_img_polygon_split (const GstImgPolygon *polygon, GError **error);
-
-G_END_DECLS

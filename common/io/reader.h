@@ -6,8 +6,6 @@
 #include "common/gstimgscan.h"
 #include "common/gstimgtrajectory.h"
 
-G_BEGIN_DECLS
-
 typedef struct _GstImgReader GstImgReader;
 
 /* What comes between two steps. A buffer never holds steps from both sides of one. */
@@ -93,5 +91,3 @@ typedef struct {
   gdouble trajectory_scale; /* from the units of a stored trajectory to cycles per view, or 0 */
   const GstImgTrajectory *trajectory; /* the user's, which makes any scan non-Cartesian; or NULL */
 } GstImgReadOptions;
-
-G_END_DECLS

@@ -6,8 +6,6 @@
 #include "common/core/scenes.h"
 #include "common/io/file.h"
 
-G_BEGIN_DECLS
-
 enum { GST_IMG_SCENE_AXES = 3, GST_IMG_SCENE_RED = 3, GST_IMG_SCENE_COLORED = 6 };
 
 /* A table whose rows start with x y z. In a mesh, each three rows are a triangle. */
@@ -62,5 +60,3 @@ GBytes *gst_img_scene_map_text (const gchar *path, GError **error);
 /* Checks the options `axes` and `variable`, and says whether they ask for the bare vertices. */
 gboolean gst_img_scene_check_options (
     const GstImgFile *file, gboolean *wants_vertices, GError **error);
-
-G_END_DECLS

@@ -7,8 +7,6 @@
 #include "common/io/fileio.h"
 #include "common/io/walk.h"
 
-G_BEGIN_DECLS
-
 typedef struct _GstImgWriter GstImgWriter;
 
 typedef enum {
@@ -100,5 +98,3 @@ GstImgDraft *gst_img_writer_move_time_inwards (
     GstImgWriter *writer, gsize outer, guint64 start, GError **error);
 /* Commits `file` together with a sidecar that describes `whole`. */
 gboolean gst_img_writer_commit (GstImgDraft *file, const GstImgInfo *whole, GError **error);
-
-G_END_DECLS

@@ -7,8 +7,6 @@
 #include "common/gstimginfo.h"
 #include "common/ultrasound/geometry.h"
 
-G_BEGIN_DECLS
-
 #define GST_IMG_DEFAULT_SOUND_SPEED 1540.0
 
 /* Elements at the origin that face +z, and unsteered plane waves. The optional arrays are
@@ -37,5 +35,3 @@ GstImgInfo *gst_img_acquisition_to_info (
 /* Sets the fields that outlive beamforming: sound-speed, acquisition-rate, and center-frequency,
  * which is that of the echoes. */
 void gst_img_acquisition_annotate (const ImgAcquisition *acquisition, GstImgInfo *info);
-
-G_END_DECLS

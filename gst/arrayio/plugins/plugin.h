@@ -9,8 +9,6 @@
 #include "common/io/writer.h"
 #include "config.h"
 
-G_BEGIN_DECLS
-
 /* What a player needs to know of a file's pixels, beyond their array. */
 typedef struct {
   guint white; /* the highest level of a picture, or 0 for measurements */
@@ -41,5 +39,3 @@ typedef struct {
 /* For arrayio. Loads the plugin arrayNAME, which the file at `path` needs, and which stays. */
 const GstImgFormatPlugin *gst_img_format_plugin_load (
     const gchar *name, const gchar *path, GError **error);
-
-G_END_DECLS

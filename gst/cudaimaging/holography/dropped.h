@@ -7,8 +7,6 @@
 
 #include <gst/gst.h>
 
-G_BEGIN_DECLS
-
 typedef struct GstImgDropped GstImgDropped;
 
 /* Belongs to `exec`, and posts what is outstanding when that is released. A failure here or below
@@ -24,5 +22,3 @@ void gst_img_dropped_skip (GstImgDropped *self);
 
 /* Waits for the buffers so far, and posts their messages. */
 gboolean gst_img_dropped_flush (GstImgDropped *self);
-
-G_END_DECLS

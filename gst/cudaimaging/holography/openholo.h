@@ -6,8 +6,6 @@
 #include "common/gstimgerror.h"
 #include "kernels/holography/wrp/wrp.h"
 
-G_BEGIN_DECLS
-
 /* Lengths are metres. */
 typedef struct {
   ImgOptics optics;
@@ -19,5 +17,3 @@ typedef struct {
 } GstImgOpenholo;
 
 gboolean gst_img_openholo_load (const gchar *path, GstImgOpenholo *project, GError **error);
-
-G_END_DECLS

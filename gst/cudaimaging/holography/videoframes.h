@@ -6,8 +6,6 @@
 #include "common/gstimgtransform.h"
 #include "kernels/holography/picture/picture.h"
 
-G_BEGIN_DECLS
-
 /* Those whose samples lie at even steps, each in a byte or a word of its own. */
 #define GST_IMG_PICTURE_CAPS \
   GST_VIDEO_CAPS_MAKE ( \
@@ -19,5 +17,3 @@ G_BEGIN_DECLS
 
 ImgPictureFormat gst_img_picture_format (const GstVideoInfo *video);
 ImgPictureFrame gst_img_picture_frame (const GstImgData *data);
-
-G_END_DECLS

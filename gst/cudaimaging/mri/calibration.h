@@ -11,8 +11,6 @@
 #include "gst/cudaimaging/mri/slices.h"
 #include "kernels/num/fft/fft.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   gint size; /* the most samples along an axis */
   gint frames; /* the fewest to average */
@@ -54,5 +52,3 @@ gboolean gst_img_calibration_is_learning (const GstImgCalibration *self);
 
 /* A slice's fully sampled coil:z:y:x, borrowed. NULL while all its frames have been blank. */
 GstImgLines *gst_img_calibration_get (const GstImgCalibration *self, guint slice);
-
-G_END_DECLS

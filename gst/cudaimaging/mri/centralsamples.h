@@ -7,8 +7,6 @@
 #include "common/exec/imgexec.h"
 #include "gst/cudaimaging/mri/coillayout.h"
 
-G_BEGIN_DECLS
-
 typedef struct GstImgCentralSamples GstImgCentralSamples;
 
 /* `window` is the region, within k-space of these `lengths`. `view` is the pixels that span
@@ -26,5 +24,3 @@ gboolean gst_img_central_samples_add (GstImgCentralSamples *self, const gfloat *
 /* `kspace` is [coils][z][y][x] of the window, on the host. */
 gboolean gst_img_central_samples_regrid (
     const GstImgCentralSamples *self, ImgExec *exec, ImgComplex *kspace);
-
-G_END_DECLS

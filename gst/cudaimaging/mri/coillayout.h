@@ -5,8 +5,6 @@
 
 #include "common/gstimginfo.h"
 
-G_BEGIN_DECLS
-
 /* Sizes along z, y and x. */
 typedef struct {
   gsize along[3];
@@ -37,5 +35,3 @@ gboolean gst_img_coil_layout_init_any (
 /* The entries from one index of a batch axis to the next, or 1 if there is no such axis. */
 gsize gst_img_coil_layout_step (
     const GstImgCoilLayout *layout, const GstImgInfo *info, const gchar *axis);
-
-G_END_DECLS

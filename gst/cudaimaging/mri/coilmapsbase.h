@@ -9,8 +9,6 @@
 #include "gst/cudaimaging/mri/givenmaps.h"
 #include "gst/cudaimaging/mri/samplelayout.h"
 
-G_BEGIN_DECLS
-
 #define GST_IMG_TYPE_COIL_MAPS_BASE (gst_img_coil_maps_base_get_type ())
 G_DECLARE_DERIVABLE_TYPE (
     GstImgCoilMapsBase, gst_img_coil_maps_base, GST_IMG, COIL_MAPS_BASE, GstImgTransform)
@@ -60,5 +58,3 @@ typedef struct {
  * at each process() they hold what serves that input. */
 gboolean gst_img_coil_maps_base_prepare (GstImgCoilMapsBase *self, ImgExec *exec,
     const GstImgMapsUse *use, ImgCoilWeights *weights, GError **error);
-
-G_END_DECLS

@@ -6,8 +6,6 @@
 #include "common/gstimgscan.h"
 #include "common/io/array.h"
 
-G_BEGIN_DECLS
-
 /* All the samples of a file as coil:sample, whichever axes they lie along. */
 GstImgLines *gst_img_noise_load (const gchar *path, gsize coils, GError **error);
 
@@ -18,5 +16,3 @@ GstImgLines *gst_img_matrices_load (const gchar *path, gsize coils, GError **err
 /* As gst_img_array_save_in_run(). It overwrites `saved`, which may lack the axis `slice`. */
 gboolean gst_img_matrices_save (
     GstImgLines *saved, const gchar *path, gpointer element, GstImgOutput **output, GError **error);
-
-G_END_DECLS

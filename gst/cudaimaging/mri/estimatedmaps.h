@@ -8,8 +8,6 @@
 #include "kernels/mri/coil/coil.h"
 #include "kernels/mri/maps/maps.h"
 
-G_BEGIN_DECLS
-
 /* It belongs to `exec`. */
 typedef struct GstImgEstimatedMaps GstImgEstimatedMaps;
 
@@ -24,5 +22,3 @@ gboolean gst_img_estimated_maps_select (
 
 /* Copies the maps S of all slices so far to the host. The weights must be selected again after. */
 GstImgArray *gst_img_estimated_maps_fetch (GstImgEstimatedMaps *self, GError **error);
-
-G_END_DECLS

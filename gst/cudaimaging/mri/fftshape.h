@@ -7,8 +7,6 @@
 #include "common/gstimgsettings.h"
 #include "kernels/num/fft/fft.h"
 
-G_BEGIN_DECLS
-
 /* The properties x-recon, y-recon and z-recon. */
 typedef struct {
   gint x, y, z;
@@ -29,5 +27,3 @@ gboolean gst_img_fft_resolve (const GstImgInfo *in, const gchar *axes, const Gst
  * `remedy` says what it would take. */
 gboolean gst_img_recon_check_used (
     const GstImgRecon *recon, const gchar *const *cropped, const gchar *remedy, GError **error);
-
-G_END_DECLS

@@ -7,8 +7,6 @@
 #include "common/io/array.h"
 #include "kernels/mri/coil/coil.h"
 
-G_BEGIN_DECLS
-
 /* The properties maps, maps-sample and map-set. */
 typedef struct {
   const gchar *path;
@@ -42,5 +40,3 @@ gboolean gst_img_given_maps_make_weights (const GstImgGivenMaps *given,
 /* Points the weights at the maps of the input's slice. */
 gboolean gst_img_slice_choice_follow (
     GstImgSliceChoice *choice, const GstImgJob *job, GError **error);
-
-G_END_DECLS

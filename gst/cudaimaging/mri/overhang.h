@@ -6,8 +6,6 @@
 
 #include "gst/cudaimaging/mri/samplelayout.h"
 
-G_BEGIN_DECLS
-
 /* Starts as zeros. */
 typedef struct {
   gdouble widths[3]; /* along x, y and z, in fields of view: from 1 to 2 */
@@ -22,5 +20,3 @@ gboolean gst_img_overhang_measure (GstImgOverhang *self, GstPad *pad, GstBuffer 
 /* Widens the coil images of `layout` about their middle, by `widths` along x, y and z. */
 void gst_img_overhang_widen (
     const gdouble *widths, const GstImgSampleLayout *layout, GstImgInfo *images);
-
-G_END_DECLS

@@ -8,8 +8,6 @@
 #include "gst/cudaimaging/mri/fftshape.h"
 #include "kernels/num/nufft/nufft.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   guint batch_rank;
   gsize entries, readouts;
@@ -39,5 +37,3 @@ const gfloat *gst_img_trajectory_use_get (const GstImgTrajectoryUse *self, gsize
 const gfloat *gst_img_trajectory_use_next (GstImgTrajectoryUse *self, gsize entry);
 /* Makes the next of those calls give positions, as after work on the last ones was cut short. */
 void gst_img_trajectory_use_forget (GstImgTrajectoryUse *self);
-
-G_END_DECLS

@@ -8,8 +8,6 @@
 #include "common/gstimgtransform.h"
 #include "kernels/mri/gaps/gaps.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
   ImgExec *exec; /* NULL unless there is k-space to probe */
   ImgGapsParams params;
@@ -35,5 +33,3 @@ gboolean gst_img_sampling_check (
 
 /* Says that a buffer which `element` has already sent was aliased. */
 void gst_img_sampling_tell_downstream (gpointer element);
-
-G_END_DECLS

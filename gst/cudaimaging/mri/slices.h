@@ -6,8 +6,6 @@
 
 #include "common/gstimgscan.h"
 
-G_BEGIN_DECLS
-
 typedef struct GstImgSlices GstImgSlices;
 
 /* Each slice gets an item of `size` bytes, which starts as zeros and ends in `clear`. */
@@ -31,5 +29,3 @@ guint *gst_img_slices_arrange (const GstImgSlices *self, GstImgInfo *saved);
  * both state one, and otherwise by its number. `name` is for messages, as in "maps=a.cfl". */
 gboolean gst_img_slices_locate (const GstImgInfo *saved, const gchar *name, const GstImgInfo *in,
     const GstImgScan *scan, gsize *index, GError **error);
-
-G_END_DECLS

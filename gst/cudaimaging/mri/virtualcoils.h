@@ -7,8 +7,6 @@
 #include "kernels/mri/compress/compress.h"
 #include "kernels/mri/compress/matrix.h"
 
-G_BEGIN_DECLS
-
 /* The samples that lines have for one coil of one slice. */
 gsize gst_img_lines_pixels (const GstImgLines *lines);
 
@@ -16,5 +14,3 @@ gsize gst_img_lines_pixels (const GstImgLines *lines);
 gboolean gst_img_virtual_coils_find (gpointer element, const ImgCompressParams *params,
     const GstImgJob *job, gsize slice, const ImgComplexDouble *whitener, ImgComplex *matrix,
     gboolean *has_signal);
-
-G_END_DECLS
