@@ -6,7 +6,6 @@
 #include "common/io/cfl.h"
 
 #include "common/io/dense.h"
-#include "common/io/file.h"
 #include "common/io/reference.h"
 #include "common/io/sidecar.h"
 

@@ -4,8 +4,6 @@
 #include "gst/arrayio/formats.h"
 
 #include "common/core/details.h"
-#include "common/io/cfl.h"
-#include "common/io/npy.h"
 #include "gst/arrayio/mri/assembler/options.h"
 #include "gst/arrayio/pauses.h"
 #include "gst/arrayio/points/cloudorigin.h"

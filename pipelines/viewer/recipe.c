@@ -9,7 +9,6 @@
 #include "layout.h"
 
 #include <math.h>
-#include <string.h>
 
 #define HOLOGRAM_Z 0.1 /* cudawrp's distance, in metres */
 

@@ -11,7 +11,6 @@
 
 #include <gio/gio.h>
 #include <math.h>
-#include <string.h>
 
 /* decodebin loses the error of a demuxer that fails as it starts, and then just waits. */
 #define DECODER_PATIENCE 10 /* seconds */

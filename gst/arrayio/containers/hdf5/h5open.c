@@ -5,7 +5,6 @@
 #include "gst/arrayio/containers/hdf5/h5.h"
 
 #include "common/core/details.h"
-#include "common/io/file.h"
 #include "common/io/fileio.h"
 #include "common/io/reference.h"
 
