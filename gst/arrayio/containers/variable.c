@@ -29,7 +29,8 @@ typedef struct {
 void
 gst_img_variable_free (GstImgVariable *variable)
 {
-  variable->close (variable);
+  if (variable->close)
+    variable->close (variable);
   g_free (variable->label);
   g_free (variable);
 }
@@ -49,10 +50,8 @@ gst_img_matlab_places (const GstImgInfo *whole)
 {
   static const gchar *const pairs[][2] = { { "y", "x" }, { "point", "field" },
     { "splat", "field" } };
-  GstImgPlaces places = { 0 };
+  GstImgPlaces places = gst_img_places_in_order (whole);
 
-  for (guint i = 0; i < whole->rank; i++)
-    places.of[i] = whole->rank - 1 - i;
   for (guint i = 0; i < G_N_ELEMENTS (pairs); i++) {
     gint rows = gst_img_info_find (whole, pairs[i][0]);
     if (rows >= 0 && gst_img_info_find (whole, pairs[i][1]) == rows + 1) {
@@ -276,9 +275,7 @@ gst_img_variable_stream_file (
   g_autoptr (GstImgReader) reader = &self->parent.reader;
   g_autoptr (GstImgSidecar) sidecar = gst_img_sidecar_read (path, error);
   if (!sidecar || !name_axes (self, sidecar->axes ? sidecar->axes : options->axes, error) ||
-      (options->axes &&
-          !gst_img_dense_name_axes (
-              self->whole, options->axes, "The axes property", path, error)) ||
+      !gst_img_dense_name_axes (self->whole, options->axes, "The axes property", path, error) ||
       !gst_img_sidecar_apply (sidecar, self->whole, path, error) || !prepare_stream (self, error))
     return NULL;
   return g_steal_pointer (&reader);

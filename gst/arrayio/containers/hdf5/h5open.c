@@ -5,7 +5,6 @@
 #include "gst/arrayio/containers/hdf5/h5.h"
 
 #include "common/core/details.h"
-#include "common/io/file.h"
 #include "common/io/fileio.h"
 #include "common/io/reference.h"
 
@@ -471,4 +470,17 @@ gst_img_h5_check_written (hid_t dataset, GError **error)
   g_auto (GstImgH5Id) creation = H5Dget_create_plist (dataset);
 
   return gst_img_h5_check_storage (dataset, creation, error);
+}
+
+void
+gst_img_h5_limit_cache (hid_t file, gsize bytes)
+{
+  GST_IMG_H5_LOCKED;
+  H5AC_cache_config_t config = { .version = H5AC__CURR_CACHE_CONFIG_VERSION };
+
+  if (H5Fget_mdc_config (file, &config) < 0)
+    return;
+  config.set_initial_size = TRUE;
+  config.initial_size = config.min_size = config.max_size = bytes;
+  H5Fset_mdc_config (file, &config);
 }
