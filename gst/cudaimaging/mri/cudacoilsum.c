@@ -192,13 +192,12 @@ static gboolean
 gst_img_coil_sum_process (GstImgTransform *base, const GstImgJob *job, GError **error)
 {
   GstImgCoilSum *self = GST_IMG_COIL_SUM (base);
+  const gboolean ran = self->plan
+      ? img_coil_kspace_run (job->exec, self->plan, job->in.data, job->out.data)
+      : IMG_TABLE (img_coil, job->exec)
+            ->sum (job->exec, &self->params, job->in.data, job->out.data);
 
-  if (!check_sampling (self, job, error))
-    return FALSE;
-  if (self->plan)
-    return img_coil_kspace_run (job->exec, self->plan, job->in.data, job->out.data);
-  return IMG_TABLE (img_coil, job->exec)
-      ->sum (job->exec, &self->params, job->in.data, job->out.data);
+  return ran && check_sampling (self, job, error);
 }
 
 static gboolean

@@ -86,7 +86,8 @@ gst_img_fft_process (GstImgTransform *base, const GstImgJob *job, GError **error
   GstImgFft *self = GST_IMG_FFT (base);
   GstImgScan scan = *job->in.scan;
 
-  if (!gst_img_sampling_check (&self->sampling, job, &scan.is_aliased))
+  if (!img_fft_run (job->exec, self->fft, job->in.data, job->out.data, self->params.entries) ||
+      !gst_img_sampling_check (&self->sampling, job, &scan.is_aliased))
     return FALSE;
   /* A crop changes the step in k-space, so the calibration lines no longer belong to the data. */
   if (gst_img_info_count (job->out.info, 0, job->out.info->rank) !=
@@ -94,7 +95,7 @@ gst_img_fft_process (GstImgTransform *base, const GstImgJob *job, GError **error
       !self->params.centered)
     scan.calibration = NULL;
   gst_img_transform_set_scan (base, &scan);
-  return img_fft_run (job->exec, self->fft, job->in.data, job->out.data, self->params.entries);
+  return TRUE;
 }
 
 static gboolean

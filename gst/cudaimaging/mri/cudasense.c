@@ -279,10 +279,11 @@ static gboolean
 gst_img_sense_process (GstImgTransform *base, const GstImgJob *job, GError **error)
 {
   GstImgSense *self = GST_IMG_SENSE (base);
+  const gboolean ran = self->trajectories
+      ? solve_samples (self, job)
+      : img_sense_run (job->exec, self->plan, job->in.data, job->out.data);
 
-  return check_sampling (self, job, error) &&
-      (self->trajectories ? solve_samples (self, job)
-                          : img_sense_run (job->exec, self->plan, job->in.data, job->out.data));
+  return ran && check_sampling (self, job, error);
 }
 
 static gboolean

@@ -65,6 +65,9 @@ gst_img_sampling_prepare (
 static gboolean
 probe (GstImgSampling *self, const GstImgJob *job)
 {
+  /* The element's own kernels, which the probe must follow, may not have been launched. */
+  if (img_cancelled (self->exec))
+    return TRUE;
   if (job->in.scan->measurement != self->measurement)
     self->slices = self->checks = 0;
   self->measurement = job->in.scan->measurement;

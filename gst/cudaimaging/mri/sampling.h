@@ -27,7 +27,8 @@ void gst_img_sampling_prepare (GstImgSampling *self, ImgExec *exec, const GstImg
     const gchar *axes, gboolean centered);
 
 /* Sets `is_undersampled` if the input is, or an earlier one that has not been reported, and
- * otherwise leaves it. For finish(), `job` is NULL. */
+ * otherwise leaves it. In process() it must follow the element's own kernels, beside which the
+ * probe then runs. For finish(), `job` is NULL. */
 gboolean gst_img_sampling_check (
     GstImgSampling *self, const GstImgJob *job, gboolean *is_undersampled);
 

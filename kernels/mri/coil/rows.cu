@@ -40,6 +40,7 @@ __launch_bounds__ (MAX_THREADS, HEAVY ? 2 : 3) sum_rows (const ImgFftStages stag
   int coils_left = row < tasks.rows ? static_cast<int> (params.coils) - share : 0;
 
   await_turn ();
+  admit_next ();
   in += ((entry * params.coils + share) * tasks.rows + row) * length;
   const float2 *weights = reinterpret_cast<const float2 *> (params.weights.values);
   if (params.rule == IMG_COIL_WEIGHTED)

@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct {
   /* `kspace` is [entries][coils][z][y][x]. Sets `*found` if the gaps of any entry along a checked
-   * axis are more than the tolerated share, and else leaves it. */
+   * axis are more than the tolerated share, and else leaves it. On the GPU it may overlap the
+   * kernel ahead, so that must not be the one that writes `kspace`. */
   bool (*probe) (ImgExec *exec, const ImgGapsParams *params, const ImgComplex *kspace, int *found);
 } ImgGapsTable;
 

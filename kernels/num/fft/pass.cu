@@ -57,6 +57,9 @@ __launch_bounds__ (HEAVY ? HEAVY_THREADS : LIGHT_THREADS, 2)
   LineFft fft (stages, rows ? threadIdx.x : threadIdx.y, exchange + own * stages.pitch);
 
   await_turn ();
+  /* Rows come last. Another pass would be placed unevenly if it started now. */
+  if (rows)
+    admit_next ();
   if (HEAVY && !rows && line + resident_lines < lines)
     prefetch_column (stages, in, line + resident_lines, inner);
   if (line < lines)
