@@ -170,13 +170,19 @@ transform_strips (const Plan &plan, const Strip *strips, int count, float2 *memo
   float2 *exchange = exchanges + own * LAYOUT.pitch, *row = exchange + Fft::row (stages, thread);
   float2 *arrivals = exchanges + LINES * LAYOUT.pitch + threadIdx.x;
 
+  /* The input would otherwise push the ring and the weights out of the second cache. */
+  uint64_t read_once;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(read_once));
+
   /* A strip that reaches over the edge repeats the last column. */
   const auto fetch = [&] (const Strip &strip) {
     const float2 *from = strip.plane + (thread * width + min (strip.x + own, width - 1));
 #pragma unroll
     for (int a = 0; a < A; a++, from = stepped (from, B * sizeof (float2), width)) {
       const unsigned to = __cvta_generic_to_shared (arrivals + a * LOADERS);
-      asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(to), "l"(from) : "memory");
+      asm volatile("cp.async.ca.shared.global.L2::cache_hint [%0], [%1], 8, %2;" ::"r"(to),
+                   "l"(from), "l"(read_once)
+                   : "memory");
     }
   };
   const auto report = [&] (int i) {
