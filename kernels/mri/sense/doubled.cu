@@ -57,7 +57,7 @@ apply_ramp (float2 (&values)[A], bool is_odd)
 /* The grid counts tiles of lines, coils and entries, and a block's x is the parity. */
 template <Way WAY>
 static __global__ void
-__launch_bounds__ (THREADS, 3)
+__launch_bounds__ (THREADS, 4)
     pass_lines (const __grid_constant__ SenseOperands operands, const DoubledPass pass)
 {
   await_turn ();
