@@ -27,7 +27,7 @@ __launch_bounds__ (IMG_WAVELET_PATCH_THREADS, 4)
 }
 
 __global__ void
-__launch_bounds__ (IMG_WAVELET_TILE_THREADS, 3) shrink_tiles (const __grid_constant__ ImgShrink job)
+__launch_bounds__ (IMG_WAVELET_TILE_THREADS, 2) shrink_tiles (const __grid_constant__ ImgShrink job)
 {
   __shared__ ImgWaveletTile tile;
   const bool active = job.vectors.active[blockIdx.y];

@@ -10,7 +10,7 @@
 enum {
   /* On the GPU. */
   IMG_WAVELET_PATCH_THREADS = 352,
-  IMG_WAVELET_TILE_THREADS = 352,
+  IMG_WAVELET_TILE_THREADS = 640,
   IMG_WAVELET_PATCH_PIXELS = IMG_WAVELET_PATCH + 2,
   /* A tile's coordinates count from so many pixels before its corner. */
   IMG_WAVELET_MARGIN = 16,
