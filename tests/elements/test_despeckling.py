@@ -111,6 +111,14 @@ def test_point_targets_keep_their_level(tmp_path, kind, method, shape):
     assert (result[~targets] > 3).mean() < 5e-4
 
 
+def test_point_targets_beside_gaps_and_in_corners_keep_their_level(tmp_path):
+    scene, targets = abs(clutter((64, 80))), np.zeros((64, 80), bool)
+    scene[20:30] = scene[:, 40:42] = np.nan
+    targets[np.ix_([0, 18, 31, 63], [0, 20, 37, 46, 79])] = True
+    scene[targets] = 10
+    np.testing.assert_array_equal(despeckle(scene, tmp_path)[targets], 10)
+
+
 @pytest.mark.parametrize("kind", [np.float32, np.int16, np.complex64])
 def test_the_no_data_value_comes_from_the_caps(tmp_path, kind):
     scene = clutter((30, 41)) * 1000

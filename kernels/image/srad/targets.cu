@@ -2,7 +2,7 @@
 
 /* Makes gaps of point targets, on the GPU. In single-look speckle, about half of all warps have a
  * sample that passes the quick test. So the lanes share each such sample's ring, unless many of
- * them have one, as along the border. */
+ * them have one. */
 
 #include "kernels/image/srad/sweep.cuh"
 #include "kernels/image/srad/targets.h"
@@ -90,8 +90,11 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) hold_targets (ImgSradGroup group, ImgSr
           !whole || img_srad_may_be_target (at, from.pitch, gain, ratio) };
       },
       [&] (int z, int y, int x, Candidate sample) {
-        const bool target = img_srad_stands_out (
-            sample.value, find_clutter (z, y, x, sample.needs_test && sample.value > 0), ratio);
+        const bool wanted = sample.needs_test && sample.value > 0 &&
+            img_srad_may_be_target_anywhere (
+                place (from, z, y, x), from.pitch, &grid, y, x, gain, ratio);
+        const bool target =
+            img_srad_stands_out (sample.value, find_clutter (z, y, x, wanted), ratio);
 
         if (size_t (x) < to.pitch)
           *place (to, z, y, x) = target ? NAN : sample.value;

@@ -13,6 +13,8 @@
 #define IMG_SRAD_RING_OUTER 4
 #define IMG_SRAD_RING_MOST 124 /* samples */
 #define IMG_SRAD_LEAST_CLUTTER 16 /* samples */
+/* Four samples of a target's ring seldom add up to this many times the ring's mean. */
+#define IMG_SRAD_QUICK_BOUND 5.5f
 
 IMG_BEGIN_DECLS
 
@@ -40,7 +42,7 @@ img_srad_may_be_target (const float *at, ptrdiff_t pitch, float gain, float rati
   const ptrdiff_t x = IMG_SRAD_RING_OUTER, y = IMG_SRAD_RING_OUTER * pitch;
   float sides = gain * at[-x] + gain * at[x] + gain * at[-y] + gain * at[y];
   float corners = gain * at[-y - x] + gain * at[x - y] + gain * at[y - x] + gain * at[y + x];
-  float bound = 5.5f / ratio * (gain * *at);
+  float bound = IMG_SRAD_QUICK_BOUND / ratio * (gain * *at);
 
   return (bound > 0) &
       (!(sides >= bound) | !(corners >= bound) | img_srad_is_gap (sides + corners));
@@ -50,6 +52,36 @@ IMG_INLINE bool
 img_srad_has_whole_ring (int index, int size)
 {
   return index >= IMG_SRAD_RING_OUTER && index < size - IMG_SRAD_RING_OUTER;
+}
+
+/* The sum of the two scaled samples that lie (dy, dx) either side of `at`, which is (y, x). If one
+ * is missing, the other counts twice. */
+IMG_INLINE float
+img_srad_sum_opposites (const float *at, ptrdiff_t pitch, const ImgSradGrid *grid, int y, int x,
+    int dy, int dx, float gain)
+{
+  const ptrdiff_t step = dy * pitch + dx;
+  const float a =
+      img_srad_scale (img_srad_contains (grid, 0, y - dy, x - dx) ? at[-step] : NAN, gain);
+  const float b =
+      img_srad_scale (img_srad_contains (grid, 0, y + dy, x + dx) ? at[step] : NAN, gain);
+
+  return (isnan (a) ? b : a) + (isnan (b) ? a : b);
+}
+
+/* The quick test again, in a slower form that also holds beside gaps and the border. */
+IMG_INLINE bool
+img_srad_may_be_target_anywhere (const float *at, ptrdiff_t pitch, const ImgSradGrid *grid, int y,
+    int x, float gain, float ratio)
+{
+  const int r = IMG_SRAD_RING_OUTER;
+  const float sides = img_srad_sum_opposites (at, pitch, grid, y, x, 0, r, gain) +
+      img_srad_sum_opposites (at, pitch, grid, y, x, r, 0, gain);
+  const float corners = img_srad_sum_opposites (at, pitch, grid, y, x, r, r, gain) +
+      img_srad_sum_opposites (at, pitch, grid, y, x, r, -r, gain);
+  const float bound = IMG_SRAD_QUICK_BOUND / ratio * (gain * *at);
+
+  return !(sides >= bound) || !(corners >= bound);
 }
 
 typedef struct __attribute__ ((aligned (4))) {

@@ -35,7 +35,8 @@ hold_in_row (const ImgSradGroup *group, const ImgSradPass *pass, const ImgSradRi
     const float value = img_srad_scale (row[x], gain);
     bool target = false;
 
-    if (to[x] != 0 && value > 0) {
+    if (to[x] != 0 && value > 0 &&
+        img_srad_may_be_target_anywhere (row + x, pitch, grid, y, x, gain, ratio)) {
       ImgSradClutter clutter = { 0 };
 
       for (int i = 0; i < ring->count; i++)
