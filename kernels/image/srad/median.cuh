@@ -42,27 +42,36 @@ sum_before (Count mine, Count *total)
   return before;
 }
 
+/* Each thread looks at a run of the bins. They are stored so that a warp reads neighbouring words.
+ */
+constexpr int BINS_EACH = IMG_SRAD_BINS / THREADS;
+
+static inline __device__ Count &
+total_in (Tally &tally, unsigned bin)
+{
+  return tally.bins[bin % BINS_EACH * THREADS + bin / BINS_EACH];
+}
+
 /* For a whole block: narrows the median down to one of the bins that a round has filled. */
 static inline __device__ void
 choose_bin (Tally &tally, int round, uint32_t chosen, ImgSradFormat format, float *level)
 {
-  constexpr int EACH = IMG_SRAD_BINS / THREADS;
-  Count *bins = tally.bins + threadIdx.x * EACH;
-  Count counts[EACH], mine = 0, total, rank = tally.rank;
+  const unsigned first = threadIdx.x * BINS_EACH;
+  Count counts[BINS_EACH], mine = 0, total, rank = tally.rank;
 
-  for (int i = 0; i < EACH; i++)
-    mine += counts[i] = __ldcg (bins + i);
+  for (int i = 0; i < BINS_EACH; i++)
+    mine += counts[i] = __ldcg (&total_in (tally, first + i));
   Count below = sum_before (mine, &total);
   if (round == 0)
     rank = (total - 1) / 2;
   if (total == 0 && threadIdx.x == 0)
     *level = 0, tally.chosen = 0;
 
-  for (int i = 0; i < EACH; below += counts[i++]) {
-    bins[i] = 0;
+  for (int i = 0; i < BINS_EACH; below += counts[i++]) {
+    total_in (tally, first + i) = 0;
     if (rank < below || rank - below >= counts[i])
       continue;
-    tally.chosen = chosen * IMG_SRAD_BINS + threadIdx.x * EACH + i;
+    tally.chosen = chosen * IMG_SRAD_BINS + first + i;
     tally.rank = rank - below;
     if (round == IMG_SRAD_ROUNDS - 1)
       *level = img_srad_median_level (tally.chosen, format);
@@ -77,7 +86,7 @@ finish_round (const unsigned *bins, Tally &tally, int round, uint32_t chosen, Im
   __syncthreads ();
   for (int bin = threadIdx.x; bin < IMG_SRAD_BINS; bin += THREADS)
     if (bins[bin])
-      atomicAdd (&tally.bins[bin], Count (bins[bin]));
+      atomicAdd (&total_in (tally, bin), Count (bins[bin]));
   if (is_last_block (tally))
     choose_bin (tally, round, chosen, format, level);
 }

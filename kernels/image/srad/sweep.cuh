@@ -97,9 +97,13 @@ is_last_block (Tally &tally)
 
   __syncthreads ();
   if (threadIdx.x == 0) {
-    __threadfence ();
-    last = atomicInc (&tally.finished, gridDim.x - 1) == gridDim.x - 1;
-    __threadfence ();
+    unsigned before;
+
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(&tally.finished), "r"(gridDim.x - 1)
+                 : "memory");
+    last = before == gridDim.x - 1;
   }
   return __syncthreads_or (last);
 }
