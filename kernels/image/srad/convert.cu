@@ -148,10 +148,17 @@ __launch_bounds__ (THREADS, BLOCKS_EACH) mask_samples (
     mask_blanks (group, img_srad_array_blanks (group.coding, lowest), from, room);
 }
 
+/* Most samples need none of this long code, so there is one copy of it. */
+__device__ __noinline__ float
+output_of (const ImgSradGroup &group, const void *in, size_t index, float value, float gain)
+{
+  return img_srad_output (&group, in, index, value, gain);
+}
+
 /* It also clears the range for the next buffer. */
 __global__ void
-__launch_bounds__ (THREADS, BLOCKS_EACH)
-    encode_samples (ImgSradGroup group, const void *in, float *out, Tally *tallies)
+__launch_bounds__ (THREADS, BLOCKS_EACH) encode_samples (
+    const __grid_constant__ ImgSradGroup group, const void *in, float *out, Tally *tallies)
 {
   const ImgSradGrid &grid = group.grid;
 
@@ -168,7 +175,7 @@ __launch_bounds__ (THREADS, BLOCKS_EACH)
         size_t i = row_start (grid, z, y) + x;
 
         if (converts || isnan (value))
-          out[i] = img_srad_output (&group, in, i, value, gain);
+          out[i] = output_of (group, in, i, value, gain);
       });
 }
 

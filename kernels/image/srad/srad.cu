@@ -20,16 +20,6 @@ sample_kernel ()
 {
 }
 
-bool
-check_code (ImgExec *exec, bool *kernels_await)
-{
-  cudaFuncAttributes code = {};
-  bool found = img_cuda_check (exec, cudaFuncGetAttributes (&code, sample_kernel), "loading SRAD");
-
-  *kernels_await = code.ptxVersion >= 90;
-  return found;
-}
-
 void *
 prepare (ImgExec *exec, const ImgSradGroup *group)
 {
@@ -44,9 +34,9 @@ prepare (ImgExec *exec, const ImgSradGroup *group)
   workspace->most_sums = std::max ({ most_blocks (exec), size_t (group->entries), samples / 512 });
   workspace->sums = img_alloc_as<Sums> (exec, workspace->most_sums, what);
   workspace->tallies = img_alloc_as<Tally> (exec, group->entries, what);
+  workspace->kernels_await = can_start_early (reinterpret_cast<const void *> (sample_kernel));
   bool ready = workspace->sums && workspace->tallies &&
       img_zero (exec, workspace->tallies, group->entries * sizeof (Tally)) &&
-      check_code (exec, &workspace->kernels_await) &&
       img_srad_check_cooperation_cuda (exec, &workspace->cooperates) &&
       img_srad_prepare_tiles_cuda (exec, group, workspace) &&
       (group->grid.depth == 1 || img_srad_prepare_volumes_cuda (exec, group, workspace));
