@@ -13,8 +13,11 @@ IMG_BEGIN_DECLS
 
 #define IMG_RAY_STEPS 4
 
-/* The CPU unrolls these loops, so that the one over the voxels round them can be vectorised. */
-#ifdef __CUDACC__
+/* The CPU unrolls these loops, so that the one over the voxels round them can be vectorised. On the
+ * GPU they would make up most of each kernel's code. */
+#if defined(__CUDA_ARCH__)
+#define IMG_LAYERS_LOOP _Pragma ("unroll 1")
+#elif defined(__CUDACC__)
 #define IMG_LAYERS_LOOP
 #else
 #define IMG_LAYERS_LOOP _Pragma ("GCC unroll 8")
