@@ -4,9 +4,7 @@
  */
 
 #include "kernels/holography/wrp/occlusion_steps.h"
-#include "kernels/num/launch.cuh"
-
-#include <cub/device/device_radix_sort.cuh>
+#include "kernels/holography/wrp/sort.cuh"
 
 namespace
 {
@@ -82,43 +80,30 @@ mark_hidden (const __grid_constant__ ImgWrpCloud cloud, const __grid_constant__ 
     img_cover_mark (&cloud, &cover, order, slot);
 }
 
-size_t
-scratch_bytes (size_t capacity)
-{
-  cub::DoubleBuffer<uint32_t> keys, indices;
-  size_t bytes = 0;
-
-  cub::DeviceRadixSort::SortPairs (nullptr, bytes, keys, indices, uint32_t (capacity));
-  return bytes;
-}
-
 bool
 run (ImgExec *exec, const ImgWrpCloud *cloud, const ImgCover *cover)
 {
   const cudaStream_t stream = img_stream (exec);
   const uint32_t count = cloud->count;
   const unsigned blocks = img_div_up (count + 2 * IMG_COVER_WINDOW, THREADS);
-  cub::DoubleBuffer<uint32_t> keys (cover->keys[0], cover->keys[1]);
-  cub::DoubleBuffer<uint32_t> order (cover->indices[0], cover->indices[1]);
-  size_t bytes = cover->scratch_bytes;
+  ImgSortPairs pairs = { { cover->keys[0], cover->keys[1] },
+    { cover->indices[0], cover->indices[1] }, cover->scratch, cover->scratch_bytes };
 
   find_scales<<<1, 1, 0, stream>>> (*cloud, *cover);
   find_keys<<<blocks, THREADS, 0, stream>>> (*cloud, *cover);
-  const cudaError_t error = cub::DeviceRadixSort::SortPairs (
-      cover->scratch, bytes, keys, order, count, 0, IMG_COVER_KEY_BITS, stream);
-  if (!img_cuda_check (exec, error, "finding the points' neighbours"))
+  if (!img_sort_pairs (exec, &pairs, count, IMG_COVER_KEY_BITS, "finding the points' neighbours"))
     return false;
 
-  place_points<<<blocks, THREADS, 0, stream>>> (*cloud, *cover, order.Current ());
+  place_points<<<blocks, THREADS, 0, stream>>> (*cloud, *cover, pairs.values[0]);
   sow_seeds<<<blocks, THREADS, 0, stream>>> (*cover, count);
   for (int level = cover->levels - 1; level >= 0; level--)
     split_squares<<<dim3 (img_div_up (cover->side, THREADS), cover->side), THREADS, 0, stream>>> (
         *cover, img_cover_stride (level), cover->seeds + level * img_cover_cells (cover),
         cover->covers[(level + 1) % 2], cover->covers[level % 2]);
-  mark_hidden<<<blocks, THREADS, 0, stream>>> (*cloud, *cover, order.Current ());
+  mark_hidden<<<blocks, THREADS, 0, stream>>> (*cloud, *cover, pairs.values[0]);
   return img_launched (exec, "finding the hidden points");
 }
 
 } // namespace
 
-const ImgCoverTable img_cover_cuda = { scratch_bytes, run };
+const ImgCoverTable img_cover_cuda = { img_sort_scratch_bytes, run };

@@ -3,6 +3,7 @@
 /* Surveying and sorting on the GPU. The pose stays in device memory from one kernel to the next,
  * and the radix sort is stable, so that sums are always made in the same order. */
 
+#include "kernels/holography/wrp/sort.cuh"
 #include "kernels/holography/wrp/sort.h"
 #include "kernels/num/overlap.cuh"
 
@@ -20,9 +21,7 @@ constexpr size_t MAX_SURVEY_BLOCKS = 512;
 /* How the scratch memory is shared out. */
 struct Scratch {
   ImgWrpBounds *block_bounds;
-  cub::DoubleBuffer<uint32_t> cells, indices;
-  void *radix;
-  size_t radix_bytes = 0;
+  ImgSortPairs pairs; /* of cells and indices */
   ImgScratch parts;
 
   Scratch (void *base, size_t capacity) : parts{ static_cast<char *> (base) }
@@ -31,11 +30,11 @@ struct Scratch {
 
     block_bounds = static_cast<ImgWrpBounds *> (take (MAX_SURVEY_BLOCKS * sizeof *block_bounds));
     for (int i = 0; i < 2; i++) {
-      cells.d_buffers[i] = static_cast<uint32_t *> (take (capacity * sizeof (uint32_t)));
-      indices.d_buffers[i] = static_cast<uint32_t *> (take (capacity * sizeof (uint32_t)));
+      pairs.keys[i] = static_cast<uint32_t *> (take (capacity * sizeof (uint32_t)));
+      pairs.values[i] = static_cast<uint32_t *> (take (capacity * sizeof (uint32_t)));
     }
-    cub::DeviceRadixSort::SortPairs (nullptr, radix_bytes, cells, indices, (uint32_t) capacity);
-    radix = take (radix_bytes);
+    pairs.scratch_bytes = img_sort_scratch_bytes (capacity);
+    pairs.scratch = take (pairs.scratch_bytes);
   }
 };
 
@@ -156,17 +155,14 @@ sort (
   Scratch scratch (sorted->scratch, sorted->capacity);
   const uint32_t cells = img_wrp_cells (canvas), count = cloud->piece.end - cloud->piece.first;
   const int key_bits = 32 - __builtin_clz (cells);
-  const cudaStream_t stream = img_stream (exec);
 
   chained (exec, find_cells, img_div_up (count, THREADS), THREADS) (
-      *cloud, *canvas, sorted->pose, scratch.cells.Current (), scratch.indices.Current ());
-  const cudaError_t error = cub::DeviceRadixSort::SortPairs (scratch.radix, scratch.radix_bytes,
-      scratch.cells, scratch.indices, count, 0, key_bits, stream);
-  if (!img_cuda_check (exec, error, "sorting the points"))
+      *cloud, *canvas, sorted->pose, scratch.pairs.keys[0], scratch.pairs.values[0]);
+  if (!img_sort_pairs (exec, &scratch.pairs, count, key_bits, "sorting the points"))
     return false;
 
   chained (exec, emit_spots, search_blocks (*canvas) + img_div_up (count, THREADS), THREADS) (
-      *cloud, *canvas, scratch.cells.Current (), scratch.indices.Current (), *sorted);
+      *cloud, *canvas, scratch.pairs.keys[0], scratch.pairs.values[0], *sorted);
   return img_launched (exec, "placing the points");
 }
 
@@ -176,12 +172,35 @@ order (ImgExec *exec, const uint32_t *keys, uint32_t count, void *memory, size_t
   Scratch scratch (memory, capacity);
 
   number_keys<<<img_div_up (count, THREADS), THREADS, 0, img_stream (exec)>>> (
-      keys, count, scratch.cells.Current (), scratch.indices.Current ());
-  const cudaError_t error = cub::DeviceRadixSort::SortPairs (scratch.radix, scratch.radix_bytes,
-      scratch.cells, scratch.indices, count, 0, 32, img_stream (exec));
-  return img_cuda_check (exec, error, "sorting by depth") ? scratch.indices.Current () : nullptr;
+      keys, count, scratch.pairs.keys[0], scratch.pairs.values[0]);
+  return img_sort_pairs (exec, &scratch.pairs, count, 32, "sorting by depth")
+      ? scratch.pairs.values[0]
+      : nullptr;
 }
 
 } // namespace
+
+size_t
+img_sort_scratch_bytes (size_t capacity)
+{
+  cub::DoubleBuffer<uint32_t> keys, values;
+  size_t bytes = 0;
+
+  cub::DeviceRadixSort::SortPairs (nullptr, bytes, keys, values, uint32_t (capacity));
+  return bytes;
+}
+
+bool
+img_sort_pairs (ImgExec *exec, ImgSortPairs *pairs, uint32_t count, int bits, const char *what)
+{
+  cub::DoubleBuffer<uint32_t> keys (pairs->keys[0], pairs->keys[1]);
+  cub::DoubleBuffer<uint32_t> values (pairs->values[0], pairs->values[1]);
+  const cudaError_t error = cub::DeviceRadixSort::SortPairs (
+      pairs->scratch, pairs->scratch_bytes, keys, values, count, 0, bits, img_stream (exec));
+
+  *pairs = { { keys.Current (), keys.Alternate () }, { values.Current (), values.Alternate () },
+    pairs->scratch, pairs->scratch_bytes };
+  return img_cuda_check (exec, error, what);
+}
 
 const ImgWrpSortTable img_wrp_sort_cuda = { scratch_bytes, survey, sort, order };
