@@ -116,7 +116,7 @@ gst_img_dropped_note (GstImgDropped *self, GstClockTime time, guint64 points)
     gst_img_dropped_skip (self);
     return TRUE;
   }
-  if (!append (self, time, points) || !img_wrp_get_tally (self->exec, self->wrp, false, &seen))
+  if (!append (self, time, points) || !img_wrp_get_tally (self->exec, self->wrp, &seen))
     return FALSE;
   settle_seen (self, &seen);
   return TRUE;

@@ -292,7 +292,6 @@ img_wrp_survey_finish (
 
   pose->bounds = *bounds;
   if (survey != IMG_WRP_SURVEY_CENTRE) {
-    pose->tally.clouds++;
     pose->tally.points += cloud->count;
     pose->tally.non_finite += bounds->non_finite;
     pose->tally.outside += bounds->outside;

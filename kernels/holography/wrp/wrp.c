@@ -341,18 +341,12 @@ img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *p
 }
 
 bool
-img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally)
+img_wrp_get_tally (ImgExec *exec, ImgWrp *self, ImgWrpTally *tally)
 {
-  ImgWrpTally fetched = self->tally;
-
   /* Without `fit`, the tally came with the bounds. */
   if (self->params.fit &&
-      !(wait ? img_download (exec, &fetched, &self->sorted.pose->tally, sizeof fetched)
-             : IMG_TABLE (img_wrp_tally, exec)->poll (exec, self->mailbox, &fetched)))
+      !IMG_TABLE (img_wrp_tally, exec)->poll (exec, self->mailbox, &self->tally))
     return false;
-  /* A copy that was under way during a wait is out of date when it comes. */
-  if (fetched.clouds > self->tally.clouds)
-    self->tally = fetched;
   *tally = self->tally;
   return true;
 }

@@ -63,7 +63,7 @@ typedef struct {
 
 /* Running totals over the clouds that had any points. */
 typedef struct {
-  uint64_t clouds, points;
+  uint64_t points;
   uint64_t non_finite; /* points left out for lack of a finite position, amplitude or phase */
   uint64_t outside; /* and for being strays or, without `fit`, too far beside the plane */
 } ImgWrpTally;
@@ -77,9 +77,9 @@ ImgWrp *img_wrp_create (ImgExec *exec, const ImgWrpParams *params);
 bool img_wrp_run (ImgExec *exec, ImgWrp *self, const ImgWrpView *view, const float *points,
     size_t count, ImgComplex *hologram);
 
-/* The totals since img_wrp_create(). Unless `wait` is set, those of fitted clouds on the GPU may
- * lack the last few clouds, which a later call makes up for. */
-bool img_wrp_get_tally (ImgExec *exec, ImgWrp *self, bool wait, ImgWrpTally *tally);
+/* The totals since img_wrp_create(). Those of fitted clouds on the GPU may lack the last few
+ * clouds, which a later call makes up for. */
+bool img_wrp_get_tally (ImgExec *exec, ImgWrp *self, ImgWrpTally *tally);
 /* Queues a copy of the totals so far, to the back end's memory. */
 bool img_wrp_copy_tally (ImgExec *exec, const ImgWrp *self, ImgWrpTally *to);
 
