@@ -19,6 +19,12 @@ img_tile_start (const ImgScene *scene, uint32_t tile_number, ImgTileWork *work)
   }
 }
 
+ImgArrival
+img_tile_arrival_through_layers (const ImgScene *scene, const ImgWave *wave, const ImgVoxel *voxel)
+{
+  return img_arrival (scene, scene->media_count, wave, voxel);
+}
+
 IMG_INLINE void
 refract_through (const ImgScene *scene, int media, const ImgChannel *channel,
     const ImgTileWork *work, ImgTilePaths *restrict echoes)

@@ -36,6 +36,9 @@ typedef struct {
 
 void img_tile_start (const ImgScene *scene, uint32_t tile_number, ImgTileWork *work);
 
+ImgArrival img_tile_arrival_through_layers (
+    const ImgScene *scene, const ImgWave *wave, const ImgVoxel *voxel);
+
 /* Makes echoes along straight paths follow the rays through the layers. */
 void img_tile_refract (
     const ImgScene *scene, ImgChannel channel, const ImgTileWork *work, ImgTilePaths *echoes);
@@ -125,7 +128,7 @@ img_tile_find_arrivals (
   for (int v = 0; v < IMG_TILE_VOXELS; v++) {
     ImgArrival arrival = scene->media_count == 0
         ? img_arrival (scene, 0, wave, &voxels[v])
-        : img_arrival (scene, scene->media_count, wave, &voxels[v]);
+        : img_tile_arrival_through_layers (scene, wave, &voxels[v]);
     arrivals->positions[v] = arrival.position;
     img_tile_set (&arrivals->phasors, v, arrival.phasor);
     heard = heard || img_arrival_is_heard (&arrival);
