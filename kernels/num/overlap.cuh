@@ -6,8 +6,8 @@
 
 #include "kernels/num/launch.cuh"
 
-/* All threads of a kernel that may start early call this before they write anything, or read what
- * the kernel before writes. */
+/* In a kernel that may start early, a thread calls this before it reads what the kernel before
+ * writes, or writes what that one uses. Some thread always does, so that kernels end in order. */
 IMG_DEVICE void
 await_turn ()
 {

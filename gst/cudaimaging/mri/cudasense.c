@@ -229,16 +229,20 @@ gst_img_sense_prepare (GstImgTransform *base, ImgExec *exec, const GstImgInfo *i
   return exec->status == IMG_OK;
 }
 
+static gboolean
+refuse_aliased (GError **error)
+{
+  return gst_img_fail_format (error,
+      "The scan has been through cudafft along an undersampled axis, which hides the lines that "
+      "were skipped. Give cudasense the k-space as it was acquired");
+}
+
 /* At the end of the stream, `job` is NULL. */
 static gboolean
 check_sampling (GstImgSense *self, const GstImgJob *job, GError **error)
 {
   gboolean cannot_unfold = FALSE;
 
-  if (job ? job->in.scan->is_aliased : self->sampling.is_aliased_upstream)
-    return gst_img_fail_format (error,
-        "The scan has been through cudafft along an undersampled axis, which hides the lines that "
-        "were skipped. Give cudasense the k-space as it was acquired");
   if (!gst_img_sampling_check (&self->sampling, job, &cannot_unfold))
     return FALSE;
   if (cannot_unfold)
@@ -279,6 +283,10 @@ static gboolean
 gst_img_sense_process (GstImgTransform *base, const GstImgJob *job, GError **error)
 {
   GstImgSense *self = GST_IMG_SENSE (base);
+
+  if (job->in.scan->is_aliased)
+    return refuse_aliased (error);
+
   const gboolean ran = self->trajectories
       ? solve_samples (self, job)
       : img_sense_run (job->exec, self->plan, job->in.data, job->out.data);
@@ -289,7 +297,11 @@ gst_img_sense_process (GstImgTransform *base, const GstImgJob *job, GError **err
 static gboolean
 gst_img_sense_finish (GstImgTransform *base, GError **error)
 {
-  return check_sampling (GST_IMG_SENSE (base), NULL, error) &&
+  GstImgSense *self = GST_IMG_SENSE (base);
+
+  if (self->sampling.is_aliased_upstream)
+    return refuse_aliased (error);
+  return check_sampling (self, NULL, error) &&
       GST_IMG_TRANSFORM_CLASS (gst_img_sense_parent_class)->finish (base, error);
 }
 
